@@ -1,0 +1,1 @@
+//! Tables to models, scores and explanations.

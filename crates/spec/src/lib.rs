@@ -1,0 +1,1 @@
+//! 3GPP specifications to dependency graphs, prover models and verdicts.
