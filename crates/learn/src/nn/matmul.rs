@@ -1,0 +1,211 @@
+//! Matrix products for small and strided operands.
+//!
+//! Each output is summed in the same order whatever the shapes, so a row scores bit for bit the same alone as in a
+//! batch. General libraries switch kernels by shape, and their packing costs more than an attention head's product.
+
+use std::cell::RefCell;
+
+use pulp::{Arch, Simd, WithSimd};
+
+use super::math::{add_scaled, simd};
+
+/// Terms summed before the accumulators are stored, so that a block of the right operand stays in cache.
+const DEPTH_BLOCK: usize = 256;
+const MAX_PANEL: usize = 32;
+
+thread_local! {
+    static PACKED: RefCell<Vec<f32>> = const { RefCell::new(Vec::new()) };
+}
+
+/// A matrix whose stored lines (rows, or columns if `transposed`) begin `stride` values apart.
+#[derive(Clone, Copy)]
+pub struct View<'a> {
+    values: &'a [f32],
+    rows: usize,
+    columns: usize,
+    stride: usize,
+    transposed: bool,
+}
+
+impl<'a> View<'a> {
+    pub fn new(values: &'a [f32], rows: usize, columns: usize) -> Self {
+        Self::strided(values, rows, columns, columns)
+    }
+
+    pub fn strided(values: &'a [f32], rows: usize, columns: usize, stride: usize) -> Self {
+        Self { values, rows, columns, stride, transposed: false }
+    }
+
+    pub fn transposed(self) -> Self {
+        Self { rows: self.columns, columns: self.rows, transposed: !self.transposed, ..self }
+    }
+
+    /// Copies `width` columns from `column` on, for the rows from `row` on, into lines of `panel` values.
+    #[inline(always)]
+    fn pack(self, packed: &mut [f32], panel: usize, row: usize, column: usize, width: usize) {
+        if self.transposed {
+            for lane in 0..width {
+                let source = &self.values[(column + lane) * self.stride + row..];
+                for (line, &value) in packed.chunks_exact_mut(panel).zip(source) {
+                    line[lane] = value;
+                }
+            }
+        } else {
+            for (at, line) in packed.chunks_exact_mut(panel).enumerate() {
+                line[..width].copy_from_slice(&self.values[(row + at) * self.stride + column..][..width]);
+            }
+        }
+    }
+}
+
+pub fn product(left: View, right: View) -> Vec<f32> {
+    let mut output = vec![0.0; left.rows * right.columns];
+    add_product(&mut output, right.columns, left, right);
+    output
+}
+
+/// Adds `left` times `right` to the matrix whose rows begin `stride` values apart in `output`.
+pub fn add_product(output: &mut [f32], stride: usize, left: View, right: View) {
+    assert_eq!(left.columns, right.rows, "the inner sizes of a product differ");
+    if left.rows == 1 && !left.transposed && !right.transposed {
+        return simd!(add_row_product(&mut output[..right.columns], &left.values[..left.columns], right));
+    }
+    PACKED.with_borrow_mut(|packed| Arch::new().dispatch(Product { output, stride, left, right, packed }));
+}
+
+#[inline(always)]
+fn add_row_product(output: &mut [f32], row: &[f32], right: View) {
+    let line = |at: usize| &right.values[at * right.stride..][..right.columns];
+    let output = &mut output[..right.columns];
+    let (fours, rest) = row.as_chunks::<4>();
+    for (at, factors) in fours.iter().enumerate() {
+        let lines = [line(4 * at), line(4 * at + 1), line(4 * at + 2), line(4 * at + 3)];
+        for column in 0..right.columns {
+            for term in 0..4 {
+                output[column] = lines[term][column].mul_add(factors[term], output[column]);
+            }
+        }
+    }
+    for (at, &factor) in rest.iter().enumerate() {
+        add_scaled(output, line(4 * fours.len() + at), factor);
+    }
+}
+
+struct Product<'a> {
+    output: &'a mut [f32],
+    stride: usize,
+    left: View<'a>,
+    right: View<'a>,
+    packed: &'a mut Vec<f32>,
+}
+
+/// A block of the right operand's rows, cut into panels two vectors wide. The first `in_place` need no copy.
+#[derive(Clone, Copy)]
+struct Block {
+    start: usize,
+    depth: usize,
+    in_place: usize,
+}
+
+impl WithSimd for Product<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(mut self, simd: S) {
+        let (panel, rows, right) = (2 * S::F32_LANES, self.left.rows, self.right);
+        // Rows far apart share cache sets, which a tall product would pay for many times over.
+        let scattered = right.transposed || (right.stride > 128 && rows > 48);
+        let in_place = if scattered { 0 } else { right.columns / panel };
+        for start in (0..right.rows).step_by(DEPTH_BLOCK) {
+            let block = Block { start, depth: DEPTH_BLOCK.min(right.rows - start), in_place };
+            self.packed.clear();
+            self.packed.resize((right.columns.div_ceil(panel) - in_place) * block.depth * panel, 0.0);
+            for (at, packed) in self.packed.chunks_exact_mut(block.depth * panel).enumerate() {
+                let column = (in_place + at) * panel;
+                right.pack(packed, panel, start, column, panel.min(right.columns - column));
+            }
+            let mut row = 0;
+            while row < rows {
+                row += match rows - row {
+                    1 => self.strip::<S, 1>(simd, row, block),
+                    2 | 3 => self.strip::<S, 2>(simd, row, block),
+                    4 | 5 | 8 => self.strip::<S, 4>(simd, row, block),
+                    _ => self.strip::<S, 6>(simd, row, block),
+                };
+            }
+        }
+    }
+}
+
+impl Product<'_> {
+    /// Adds one block's share to `ROWS` rows of the output, and returns `ROWS`.
+    #[inline(always)]
+    #[expect(clippy::needless_range_loop, reason = "fixed-size loops unroll into registers")]
+    fn strip<S: Simd, const ROWS: usize>(&mut self, simd: S, row: usize, block: Block) -> usize {
+        let (panel, left, right) = (2 * S::F32_LANES, self.left, self.right);
+        for at in 0..right.columns.div_ceil(panel) {
+            let (column, width) = (at * panel, panel.min(right.columns - at * panel));
+            let (lines, line_stride) = match at.checked_sub(block.in_place) {
+                None => (&right.values[block.start * right.stride + column..], right.stride),
+                Some(copied) => (&self.packed[copied * block.depth * panel..], panel),
+            };
+            let output = &mut self.output[row * self.stride + column..];
+            let mut sums = [[simd.splat_f32s(0.0); 2]; ROWS];
+            for r in 0..ROWS {
+                sums[r] = load(simd, &output[r * self.stride..][..width]);
+            }
+            if left.transposed {
+                let factors = &left.values[block.start * left.stride + row..];
+                for term in 0..block.depth {
+                    let line = load(simd, &lines[term * line_stride..][..panel]);
+                    let factors = &factors[term * left.stride..][..ROWS];
+                    for r in 0..ROWS {
+                        accumulate(simd, &mut sums[r], factors[r], line);
+                    }
+                }
+            } else {
+                let mut factors = [left.values; ROWS];
+                for r in 0..ROWS {
+                    factors[r] = &left.values[(row + r) * left.stride + block.start..][..block.depth];
+                }
+                for term in 0..block.depth {
+                    let line = load(simd, &lines[term * line_stride..][..panel]);
+                    for r in 0..ROWS {
+                        accumulate(simd, &mut sums[r], factors[r][term], line);
+                    }
+                }
+            }
+            for r in 0..ROWS {
+                store(simd, &mut output[r * self.stride..][..width], sums[r]);
+            }
+        }
+        ROWS
+    }
+}
+
+#[inline(always)]
+fn accumulate<S: Simd>(simd: S, sums: &mut [S::f32s; 2], factor: f32, line: [S::f32s; 2]) {
+    let factor = simd.splat_f32s(factor);
+    *sums = [simd.mul_add_f32s(line[0], factor, sums[0]), simd.mul_add_f32s(line[1], factor, sums[1])];
+}
+
+/// Up to two vectors' worth of values, padded with zeros.
+#[inline(always)]
+fn load<S: Simd>(simd: S, values: &[f32]) -> [S::f32s; 2] {
+    match S::as_simd_f32s(values) {
+        (&[first, second], _) => [first, second],
+        (&[first], rest) => [first, simd.partial_load_f32s(rest)],
+        (_, rest) => [simd.partial_load_f32s(rest), simd.splat_f32s(0.0)],
+    }
+}
+
+#[inline(always)]
+fn store<S: Simd>(_: S, values: &mut [f32], vectors: [S::f32s; 2]) {
+    if let ([first, second], _) = S::as_mut_simd_f32s(values) {
+        [*first, *second] = vectors;
+    } else {
+        let mut padded = [0.0; MAX_PANEL];
+        S::as_mut_simd_f32s(&mut padded).0[..2].copy_from_slice(&vectors);
+        values.copy_from_slice(&padded[..values.len()]);
+    }
+}
