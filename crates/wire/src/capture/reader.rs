@@ -1,0 +1,165 @@
+//! One pcap or pcapng stream, gzipped or not.
+
+use std::io::{self, Cursor, ErrorKind, Read};
+
+use flate2::read::MultiGzDecoder;
+use pcap_file::Endianness;
+use pcap_file::pcap::{PcapReadError, PcapReader, PcapTsResolution};
+use pcap_file::pcapng::blocks::block_common::RawBlock;
+use pcap_file::pcapng::{PcapNgReadError, PcapNgReader, PcapNgState};
+
+use super::{Frame, frame_id};
+use crate::SECOND;
+use crate::transport::reads_link_type;
+
+/// The largest record or block. Capture tools stop at 256 KiB.
+const LARGEST_RECORD: usize = 1 << 20;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("it is empty")]
+    Empty,
+    #[error("it is not a pcap or pcapng capture")]
+    NotCapture,
+    #[error("its header is damaged or cut short")]
+    Header,
+    #[error("link type {0} is not supported")]
+    LinkType(u32),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+type Stream = Box<dyn Read + Send>;
+
+enum Container {
+    Pcap(PcapReader<Stream>),
+    PcapNg(Box<PcapNgReader<Stream>>),
+}
+
+/// Why a read gave no frame.
+enum Stop {
+    End,
+    Damaged,
+    Io(io::Error),
+}
+
+pub struct Reader {
+    container: Container,
+    source: usize,
+    frames: u64,
+    /// Set when reading stopped before the end of the file.
+    pub note: Option<String>,
+}
+
+impl Reader {
+    /// `source` goes into the id of every frame.
+    pub fn new(stream: Stream, source: usize) -> Result<Self, Error> {
+        let (mut magic, mut stream) = peek(stream)?;
+        if magic.starts_with(&[0x1f, 0x8b]) {
+            (magic, stream) = peek(Box::new(MultiGzDecoder::new(stream)))?;
+        }
+        let container = match magic[..] {
+            [] => return Err(Error::Empty),
+            [0x0a, 0x0d, 0x0d, 0x0a] => {
+                Container::PcapNg(Box::new(PcapNgReader::with_capacity(stream, LARGEST_RECORD).or(Err(Error::Header))?))
+            }
+            [0xa1, 0xb2, _, _] | [_, _, 0xb2, 0xa1] => {
+                Container::Pcap(PcapReader::with_capacity(stream, LARGEST_RECORD).or(Err(Error::Header))?)
+            }
+            _ => return Err(Error::NotCapture),
+        };
+        Ok(Self { container, source, frames: 0, note: None })
+    }
+
+    /// Reads the next frame into `frame`. Returns false at the end, or where the file is cut or damaged.
+    pub fn read(&mut self, frame: &mut Frame) -> Result<bool, Error> {
+        let read = match &mut self.container {
+            Container::Pcap(reader) => read_record(reader, frame),
+            Container::PcapNg(reader) => read_block(reader, frame, &mut self.frames),
+        };
+        let fault = match read {
+            Ok(()) if !reads_link_type(frame.link_type) => return Err(Error::LinkType(frame.link_type)),
+            Ok(()) => {
+                self.frames += 1;
+                frame.id = frame_id(self.source, self.frames);
+                return Ok(true);
+            }
+            Err(Stop::End) => return Ok(false),
+            Err(Stop::Damaged) => "is damaged",
+            Err(Stop::Io(error)) => match error.kind() {
+                ErrorKind::UnexpectedEof => "is cut short",
+                ErrorKind::InvalidInput | ErrorKind::InvalidData => "is damaged",
+                _ => return Err(error.into()),
+            },
+        };
+        self.note = Some(format!("{fault} after frame {}, and was read up to there", self.frames));
+        Ok(false)
+    }
+}
+
+fn peek(mut stream: Stream) -> io::Result<(Vec<u8>, Stream)> {
+    let mut magic = Vec::new();
+    stream.by_ref().take(4).read_to_end(&mut magic)?;
+    Ok((magic.clone(), Box::new(Cursor::new(magic).chain(stream))))
+}
+
+fn read_record(reader: &mut PcapReader<Stream>, frame: &mut Frame) -> Result<(), Stop> {
+    let header = reader.header();
+    let record = reader.next_raw_packet().ok_or(Stop::End)?.map_err(|error| match error {
+        PcapReadError::Io(error) => Stop::Io(error),
+        _ => Stop::Damaged,
+    })?;
+    let tick = if header.ts_resolution == PcapTsResolution::NanoSecond { 1 } else { 1000 };
+    frame.time = u64::from(record.ts_sec) * SECOND + u64::from(record.ts_frac) * tick;
+    // The upper half says whether frames end in a checksum.
+    frame.link_type = u32::from(header.datalink) & 0xffff;
+    record.data[..].clone_into(&mut frame.bytes);
+    Ok(())
+}
+
+/// Blocks are taken raw, so that an odd option or a block of no interest cannot stop the reading.
+fn read_block(reader: &mut PcapNgReader<Stream>, frame: &mut Frame, frames: &mut u64) -> Result<(), Stop> {
+    loop {
+        let (block, state) = reader.next_raw_block().ok_or(Stop::End)?.map_err(|error| match error {
+            PcapNgReadError::Io(error) => Stop::Io(error),
+            _ => Stop::Damaged,
+        })?;
+        match block.type_ {
+            OBSOLETE_PACKET | SIMPLE_PACKET | ENHANCED_PACKET => {
+                return unpack(&block, state, frame).ok_or(Stop::Damaged);
+            }
+            // Wireshark numbers journal entries and custom blocks as frames.
+            9 | 0xbad | 0x4000_0bad => *frames += 1,
+            _ => {}
+        }
+    }
+}
+
+const OBSOLETE_PACKET: u32 = 2;
+const SIMPLE_PACKET: u32 = 3;
+const ENHANCED_PACKET: u32 = 6;
+
+fn unpack(block: &RawBlock, state: &PcapNgState, frame: &mut Frame) -> Option<()> {
+    let big = state.endianness() == Endianness::Big;
+    let word = |index: usize| {
+        let bytes = *block.body.get(index * 4..)?.first_chunk()?;
+        Some(if big { u32::from_be_bytes(bytes) } else { u32::from_le_bytes(bytes) })
+    };
+    let interface = match block.type_ {
+        SIMPLE_PACKET => 0,
+        OBSOLETE_PACKET if big => word(0)? >> 16,
+        OBSOLETE_PACKET => word(0)? & 0xffff,
+        _ => word(0)?,
+    };
+    frame.link_type = state.interfaces().get(interface as usize)?.linktype.into();
+    let bytes = if block.type_ == SIMPLE_PACKET {
+        block.body.get(4..block.body.len().min(4 + word(0)? as usize))?
+    } else {
+        // Kept far below the end of u64, so that adding a time-out cannot overflow.
+        let nanoseconds = state.decode_timestamp(interface, word(1)?, word(2)?).ok()?.as_nanos();
+        frame.time = nanoseconds.min(i64::MAX as u128) as u64;
+        block.body.get(20..20 + word(3)? as usize)?
+    };
+    bytes.clone_into(&mut frame.bytes);
+    Some(())
+}

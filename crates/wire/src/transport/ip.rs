@@ -1,0 +1,40 @@
+//! IPv4 and IPv6 headers.
+
+use std::net::IpAddr;
+
+use etherparse::{Ipv6ExtensionSlice, LaxIpSlice};
+
+use super::pieces::Position;
+
+pub struct Packet<'a> {
+    pub source: IpAddr,
+    pub destination: IpAddr,
+    pub protocol: u8,
+    /// Without any padding that the link added.
+    pub payload: &'a [u8],
+    /// The identification and position of a fragment.
+    pub fragment: Option<(u32, Position)>,
+}
+
+pub fn parse(bytes: &[u8]) -> Option<Packet<'_>> {
+    let (ip, _) = LaxIpSlice::from_slice(bytes).ok()?;
+    let (protocol, payload) = (ip.payload().ip_number.0, ip.payload().payload);
+    let fragment = match &ip {
+        _ if !ip.payload().fragmented => None,
+        LaxIpSlice::Ipv4(v4) => {
+            let header = v4.header();
+            Some((header.identification().into(), header.fragments_offset(), header.more_fragments()))
+        }
+        LaxIpSlice::Ipv6(v6) => v6.extensions().clone().into_iter().find_map(|extension| match extension {
+            Ipv6ExtensionSlice::Fragment(header) => {
+                Some((header.identification(), header.fragment_offset(), header.more_fragments()))
+            }
+            _ => None,
+        }),
+    };
+    let fragment = fragment.map(|(id, offset, more)| {
+        let start = u32::from(offset.value()) * 8;
+        (id, Position { start, next: start + payload.len() as u32, first: start == 0, last: !more })
+    });
+    Some(Packet { source: ip.source_addr(), destination: ip.destination_addr(), protocol, payload, fragment })
+}
