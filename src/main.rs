@@ -1,5 +1,6 @@
 //! The `cellwitness` command: arguments, files, progress and exit codes.
 
+mod captures;
 mod commands;
 
 use std::process::ExitCode;
