@@ -46,6 +46,8 @@ pub enum Format {
     Plmn,
     /// The same, with a three-digit MNC packed in reading order, as in S1AP.
     PlmnInOrder,
+    /// An IPv4 or IPv6 address. Any other length is shown as hex.
+    Ip,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt::Write;
+use std::net::{Ipv4Addr, Ipv6Addr};
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
@@ -253,6 +254,10 @@ impl<'a> Node<'a> {
                 let mnc = if format == Format::Plmn { [c & 15, c >> 4, b >> 4] } else { [b >> 4, c & 15, c >> 4] };
                 text.extend([digit(a), digit(a >> 4), digit(b), '-']);
                 text.extend(mnc.into_iter().filter(|&nibble| nibble != 15).map(digit));
+            }
+            (Format::Ip, &[a, b, c, d]) => _ = write!(text, "{}", Ipv4Addr::new(a, b, c, d)),
+            (Format::Ip, bytes) if let Ok(octets) = <[u8; 16]>::try_from(bytes) => {
+                _ = write!(text, "{}", Ipv6Addr::from(octets));
             }
             (_, bytes) => text.extend(bytes.iter().flat_map(|&byte| [digit(byte >> 4), digit(byte)])),
         }

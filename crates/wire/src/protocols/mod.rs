@@ -1,6 +1,25 @@
 //! Transport payloads to fields.
 
+mod asn1;
+mod encode;
+mod layout;
+mod nas;
+mod nested;
+mod packet;
+mod ran;
+mod reader;
+mod rrc;
+mod ss7;
+mod tree;
+mod writer;
+
+pub use encode::{Layer, decode_layer, encode};
+pub use nas::looks_like_plain_nas;
+pub use nested::{open, try_open};
+pub use reader::Oddity;
+use reader::Reader;
 use serde::{Deserialize, Serialize};
+pub use tree::{EncodeError, Tree, Value};
 
 use crate::Message;
 
@@ -73,11 +92,34 @@ pub enum Carrier {
 
 /// Decodes payloads. Its only state is what SS7 needs: SCCP segments, and the application of open TCAP dialogues.
 #[derive(Default)]
-pub struct Decoder {}
+pub struct Decoder {
+    ss7: ss7::Ss7,
+}
 
 impl Decoder {
     /// Fills in the fields of `message`, whose `bytes` and `spans` hold one whole payload seen at `time` (nanoseconds).
-    pub fn decode(&mut self, _carrier: Carrier, _time: u64, message: &mut Message) {
-        message.damage = Some("no decoder");
+    pub fn decode(&mut self, carrier: Carrier, time: u64, message: &mut Message) {
+        message.protocol = match carrier {
+            Carrier::Ngap => Protocol::Ngap,
+            Carrier::S1ap => Protocol::S1ap,
+            Carrier::F1ap => Protocol::F1ap,
+            Carrier::Diameter => Protocol::Diameter,
+            Carrier::Gtp => packet::gtp_protocol(&message.bytes),
+            Carrier::Pfcp => Protocol::Pfcp,
+            _ => Protocol::Sigtran,
+        };
+        let mut reader = Reader::new(message);
+        reader.visit(reader.rest(), |reader| match reader.message.protocol {
+            Protocol::Ngap => ran::NGAP.decode(reader),
+            Protocol::S1ap => ran::S1AP.decode(reader),
+            Protocol::F1ap => ran::F1AP.decode(reader),
+            Protocol::Sigtran => self.ss7.decode(reader, carrier, time),
+            protocol => packet::decode(reader, protocol),
+        });
+    }
+
+    /// How many SCCP segments have not become part of a whole message.
+    pub fn unjoined_segments(&self) -> u64 {
+        self.ss7.segments.unfinished()
     }
 }

@@ -1,0 +1,263 @@
+//! Decodes the basic encoding rules (X.690), and reports the liberties that a sender took with them.
+
+use std::ops::Range;
+
+use super::{Content, MAP, Member, Schema, Type, UNNAMED};
+use crate::Spec;
+use crate::protocols::layout;
+use crate::protocols::reader::{Damage, Decoded, Oddity, Reader};
+
+/// Finding where an indefinite length ends means reading all inside it, so this bounds the work as well.
+const MAX_INDEFINITE_DEPTH: u32 = 32;
+
+/// An element's tag and length. Sizes are in octets.
+#[derive(Clone, Copy)]
+pub struct Header {
+    pub tag: u32,
+    is_constructed: bool,
+    tag_size: u32,
+    length_size: u32,
+    /// `None` if it is indefinite.
+    len: Option<u32>,
+}
+
+impl Header {
+    #[inline]
+    pub fn parse(bytes: &[u8]) -> Decoded<Self> {
+        let octet = |at: u32| bytes.get(at as usize).map(|&octet| u32::from(octet)).ok_or(Damage::Truncated);
+        let first = octet(0)?;
+        let (mut number, mut tag_size) = (first & 0x1f, 1);
+        if number == 0x1f {
+            number = 0;
+            while tag_size == 1 || octet(tag_size - 1)? >= 0x80 {
+                number = (number < 1 << 23).then_some(number << 7).ok_or(Damage::BadTag)? | octet(tag_size)? & 0x7f;
+                tag_size += 1;
+            }
+        }
+        let is_constructed = first & 0x20 != 0;
+        let (len, length_size) = match octet(tag_size)? {
+            len @ ..0x80 => (Some(len), 1),
+            0x80 if is_constructed => (None, 1),
+            0x80 => return Err(Damage::BadLength),
+            count => {
+                let digit = |len: u32, at| {
+                    if len < 1 << 16 { Ok(len << 8 | octet(tag_size + at)?) } else { Err(Damage::BadLength) }
+                };
+                (Some((1..=count & 0x7f).try_fold(0, digit)?), 1 + (count & 0x7f))
+            }
+        };
+        Ok(Self { tag: first >> 6 << 30 | number, is_constructed, tag_size, length_size, len })
+    }
+
+    fn size(self) -> u32 {
+        self.tag_size + self.length_size
+    }
+
+    /// The size of the whole element that starts `bytes`.
+    fn whole_size(self, bytes: &[u8]) -> Decoded<u32> {
+        if let Some(len) = self.len {
+            return Ok(self.size() + len);
+        }
+        let (mut at, mut depth) = (self.size(), 1);
+        while depth > 0 {
+            let inner = Self::parse(bytes.get(at as usize..).unwrap_or_default())?;
+            match inner.len {
+                None if depth == MAX_INDEFINITE_DEPTH => return Err(Damage::TooDeep),
+                None => depth += 1,
+                Some(0) if inner.tag == 0 => depth -= 1,
+                Some(_) => {}
+            }
+            at += inner.size() + inner.len.unwrap_or(0);
+        }
+        Ok(at)
+    }
+
+    fn is_tag_minimal(self) -> bool {
+        let number = self.tag & 0x3fff_ffff;
+        self.tag_size == if number < 0x1f { 1 } else { 2 + number.ilog2() / 7 }
+    }
+
+    /// Stacks that reserve room for a length write `81 xx` or `82 xx xx` for constructed elements, which is harmless.
+    fn is_length_minimal(self) -> bool {
+        let needed = self.len.filter(|len| *len >= 0x80).map_or(1, |len| 2 + len.ilog2() / 8);
+        self.length_size <= needed.max(if self.is_constructed { 3 } else { 1 })
+    }
+}
+
+pub struct Ber<'h> {
+    schema: &'static Schema,
+    /// Decodes a component's parameter. Only TCAP has one.
+    parameter: Option<&'h mut dyn FnMut(&mut Reader) -> Decoded>,
+}
+
+impl<'h> Ber<'h> {
+    pub fn map() -> Self {
+        Self { schema: &MAP, parameter: None }
+    }
+
+    pub fn tcap(parameter: &'h mut dyn FnMut(&mut Reader) -> Decoded) -> Self {
+        Self { schema: &MAP, parameter: Some(parameter) }
+    }
+
+    pub fn accepts(&self, member: &Member, tag: u32) -> bool {
+        match member.tag {
+            Some(own) => own == tag,
+            None => match self.schema.get(member.ty) {
+                Type::Choice(members) => members.all.iter().any(|member| self.accepts(member, tag)),
+                _ => true,
+            },
+        }
+    }
+
+    /// Decodes the next element as `member`, under the name `spec`.
+    pub fn decode(&mut self, reader: &mut Reader, spec: Option<&'static Spec>, member: &Member) -> Decoded {
+        self.element(reader, Header::parse(reader.octets())?, spec, member)
+    }
+
+    fn element(
+        &mut self,
+        reader: &mut Reader,
+        header: Header,
+        spec: Option<&'static Spec>,
+        member: &Member,
+    ) -> Decoded {
+        if member.is_explicit {
+            return enter(reader, header, |reader| {
+                self.untagged(reader, Header::parse(reader.octets())?, spec, member.ty)
+            });
+        }
+        self.untagged(reader, header, spec, member.ty)
+    }
+
+    fn untagged(&mut self, reader: &mut Reader, header: Header, spec: Option<&'static Spec>, ty: usize) -> Decoded {
+        let leaf = spec.unwrap_or(&UNNAMED);
+        match self.schema.get(ty) {
+            Type::Choice(members) => reader.maybe_group(spec, |reader| {
+                match members.all.iter().find(|member| self.accepts(member, header.tag)) {
+                    Some(member) => self.element(reader, header, member.spec, member),
+                    None => self.skip_unknown(reader, header),
+                }
+            }),
+            Type::Any(content) => {
+                let len = header.whole_size(reader.octets())? * 8;
+                match (content, &mut self.parameter) {
+                    (Content::Nested(_), Some(parameter)) => reader.part(len, parameter).map(drop),
+                    _ => reader.field(leaf, len).map(drop),
+                }
+            }
+            Type::Sequence(_) | Type::List(..) if !header.is_constructed => Err(Damage::BadTag),
+            Type::Sequence(members) => {
+                reader.maybe_group(spec, |reader| enter(reader, header, |reader| self.sequence(reader, &members.all)))
+            }
+            Type::List(_, item) => enter(reader, header, |reader| self.list(reader, spec, item)),
+            ty if header.is_constructed => {
+                let mut pieces = Vec::new();
+                reader.oddity(Oddity::ConstructedString, reader.at()..reader.at() + header.size() * 8);
+                gather(reader, header, &mut pieces, 0)?;
+                let joined = reader.join(&pieces);
+                reader.visit(joined, |reader| primitive(reader, leaf, ty, 0..0));
+                Ok(())
+            }
+            ty => {
+                let tag = reader.at()..reader.at() + header.tag_size * 8;
+                enter(reader, header, |reader| primitive(reader, leaf, ty, tag))
+            }
+        }
+    }
+
+    fn sequence(&mut self, reader: &mut Reader, members: &[Member]) -> Decoded {
+        let mut next = 0;
+        while reader.left() > 0 {
+            reader.check_room()?;
+            let header = Header::parse(reader.octets())?;
+            let mut order = (next..members.len()).chain(0..next);
+            let Some(index) = order.find(|&index| self.accepts(&members[index], header.tag)) else {
+                self.skip_unknown(reader, header)?;
+                continue;
+            };
+            if index < next {
+                reader.oddity(Oddity::RepeatedElement, reader.at()..reader.at() + header.size() * 8);
+            }
+            next = next.max(index + 1);
+            self.element(reader, header, members[index].spec, &members[index])?;
+        }
+        Ok(())
+    }
+
+    fn list(&mut self, reader: &mut Reader, spec: Option<&'static Spec>, item: &Member) -> Decoded {
+        while reader.left() > 0 {
+            reader.check_room()?;
+            match Header::parse(reader.octets())? {
+                header if self.accepts(item, header.tag) => self.element(reader, header, spec, item)?,
+                header => self.skip_unknown(reader, header)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn skip_unknown(&self, reader: &mut Reader, header: Header) -> Decoded {
+        let range = reader.skip(header.whole_size(reader.octets())? * 8)?;
+        if self.parameter.is_some() {
+            reader.oddity(Oddity::UnknownTcapTag, range.start..range.start + header.tag_size * 8);
+        }
+        reader.unknown(range);
+        Ok(())
+    }
+}
+
+/// Passes an element, and lets `inside` decode its contents.
+#[inline]
+fn enter(reader: &mut Reader, header: Header, inside: impl FnOnce(&mut Reader) -> Decoded) -> Decoded {
+    let terminator = if header.len.is_none() { 2 } else { 0 };
+    let len = header.whole_size(reader.octets())? - header.size() - terminator;
+    let (tag, length) = (reader.skip(header.tag_size * 8)?, reader.skip(header.length_size * 8)?);
+    if header.tag_size > 1 && !header.is_tag_minimal() {
+        reader.oddity(Oddity::NonMinimalTag, tag);
+    }
+    if header.length_size > 1 && !header.is_length_minimal() {
+        reader.oddity(Oddity::NonMinimalLength, length);
+    }
+    reader.part(len * 8, inside)?;
+    reader.skip(terminator * 8).map(drop)
+}
+
+/// Collects the pieces of a string that was sent in several.
+fn gather(reader: &mut Reader, header: Header, pieces: &mut Vec<Range<u32>>, depth: u32) -> Decoded {
+    if depth == MAX_INDEFINITE_DEPTH {
+        return Err(Damage::TooDeep);
+    }
+    enter(reader, header, |reader| {
+        if !header.is_constructed {
+            pieces.push(reader.skip_rest());
+        }
+        while reader.left() > 0 {
+            gather(reader, Header::parse(reader.octets())?, pieces, depth + 1)?;
+        }
+        Ok(())
+    })
+}
+
+fn primitive(reader: &mut Reader, spec: &'static Spec, ty: &Type, tag: Range<u32>) -> Decoded {
+    match ty {
+        Type::Null => reader.message.push(spec, tag.start, tag.end - tag.start, 1),
+        Type::Integer(_) | Type::Enumerated { .. } | Type::Boolean => {
+            let (at, len @ 8..=64) = (reader.at(), reader.left()) else { return Err(Damage::BadLength) };
+            let value = (reader.bits(len)? << (64 - len)) as i64 >> (64 - len);
+            reader.message.push(
+                spec,
+                at,
+                len,
+                if matches!(ty, Type::Boolean) { (value != 0).into() } else { value as u64 },
+            );
+        }
+        Type::Bits(_) => {
+            let unused = reader.bits(8)? as u32;
+            reader.field(spec, reader.left().checked_sub(unused).ok_or(Damage::BadLength)?)?;
+        }
+        Type::Octets(_, Content::Layout(items)) => {
+            reader.group(spec, |reader| layout::decode(reader, items).map(drop))?
+        }
+        _ => reader.field_of_rest(spec),
+    }
+    Ok(())
+}

@@ -1,0 +1,166 @@
+//! Binary formats that have no ASN.1, described in the `.layout` tables. One description decodes and encodes.
+//!
+//! A statement starts in the first column and runs on over indented lines. A name is defined before it is used.
+//!
+//! ```text
+//! labels NAME 0=text 1=more_text       layout NAME ITEM…       set NAME FRAMING ID=ITEM…
+//! ```
+//!
+//! | Item | Meaning |
+//! |---|---|
+//! | `name`, `name:3`, `name:3/labels`, `name:8=126` | a number of one or more bits, its labels, and what the encoder writes if it is not given |
+//! | `name:hex4`, `name:hex` | so many octets, or all that remain; also `text`, `apn`, `plmn`, `ip`, `uint`, `int` and `digits` |
+//! | `name:digits-after-nibble`, `name:odd-digits` | digits that share their first octet, or end in a filler of any value |
+//! | `?name…`, `!name…` | an identity, a secret |
+//! | `_:4` | bits that another item covers |
+//! | `name( … )`, `name:@layout`, `@name`, `+layout` | a group; a layout under a name, under its own, or under none |
+//! | `len16( … )`, `len8*4+2( … )` | a length in octets; or one in units of 4 that also counts 2 octets outside (with `-`, leaves out 2 inside) |
+//! | `if=a\|b=1,2( … )`, `unless=a=0( … )` | when any of these fields last had any of these values, or none did |
+//! | `each( … )`, `times=a+1( … )`, `while=a( … )` | repeated to the end, counted, or until a field is zero |
+//! | `more=3( … )`, `~` | only if so many octets remain; from here on, the value may end after any octet |
+//! | `peek( … )` | read without moving on |
+//! | `ies=set`, `ies( ID=ITEM… )` | information elements to the end; those written in place are framed as in NAS |
+//! | `name:8>set`, `body` | a message type, and later the set's message of that type |
+//! | `nas`, `payload` | all that remains is a NAS message, or is left to the caller |
+//!
+//! A layout whose one field is called `value` gives a field, not a group. A name with capitals is a message's title.
+//! An ID is decimal, `x` and hex, or `vendor.code`; then `*` if no length follows it, or `m` for Diameter's M flag.
+//! An element that is only a name is opaque.
+
+mod decode;
+mod encode;
+mod parse;
+
+use std::sync::{LazyLock, OnceLock};
+
+pub use decode::decode;
+pub use encode::encode;
+use foldhash::HashMap;
+
+use crate::{Format, Spec};
+
+macro_rules! table {
+    ($($file:literal),+) => {
+        LazyLock::new(|| parse::table(concat!($(include_str!(concat!("../tables/", $file, ".layout"))),+)))
+    };
+}
+
+pub static NAS: LazyLock<Table> = table!("common", "nas-elements", "nas-5gs", "nas-eps");
+pub static GTP: LazyLock<Table> = table!("common", "gtp");
+pub static PFCP: LazyLock<Table> = table!("pfcp");
+pub static DIAMETER: LazyLock<Table> = table!("diameter");
+pub static SS7: LazyLock<Table> = table!("ss7");
+
+/// Shown only before a GTPv2 element whose instance is not zero.
+static INSTANCE: Spec = Spec::new("instance", Format::Number);
+
+pub type Layout = &'static [Item];
+
+/// The latest values of the fields that conditions and counts refer to.
+type Variables = [u16; 64];
+
+pub struct Table(HashMap<&'static str, Layout>);
+
+impl Table {
+    pub fn get(&self, name: &str) -> Layout {
+        self.0[name]
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Item {
+    Field(Leaf),
+    Skip(u32),
+    Group(&'static Spec, Layout),
+    Inline(Layout),
+    Sized(Length, Layout),
+    If(Condition, Layout),
+    Each(Layout),
+    Times { variable: usize, plus: u32, body: Layout },
+    While(usize, Layout),
+    More(u32, Layout),
+    MayEnd,
+    Peek(Layout),
+    Elements(&'static OnceLock<Set>),
+    MessageType(Leaf, &'static OnceLock<Set>),
+    Body,
+    Nas,
+    Payload,
+}
+
+#[derive(Clone, Copy)]
+pub struct Leaf {
+    spec: &'static Spec,
+    /// In bits; `None` takes all that remain.
+    len: Option<u32>,
+    /// The default of a number, or how digits are laid out (see [`Format::Digits`]).
+    preset: u64,
+    variable: Option<u8>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Length {
+    bits: u32,
+    unit: u32,
+    outside: i32,
+}
+
+#[derive(Clone, Copy)]
+pub struct Condition {
+    variables: &'static [usize],
+    values: &'static [u16],
+    is_negated: bool,
+}
+
+impl Condition {
+    fn holds(self, variables: &Variables) -> bool {
+        self.variables.iter().any(|&variable| self.values.contains(&variables[variable])) != self.is_negated
+    }
+}
+
+/// How the type and length of an information element are written.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Framing {
+    Nas,
+    Gtpv1,
+    Gtpv2,
+    Pfcp,
+    Diameter,
+    Sigtran,
+    /// SCCP's optional parameters.
+    Sccp,
+}
+
+pub struct Set {
+    framing: Framing,
+    entries: Vec<Entry>,
+    by_id: HashMap<u64, usize>,
+    by_name: HashMap<&'static str, usize>,
+}
+
+struct Entry {
+    id: u64,
+    item: Item,
+    title: &'static str,
+    is_fixed: bool,
+    is_mandatory: bool,
+}
+
+impl Set {
+    fn of(cell: &'static OnceLock<Self>) -> &'static Self {
+        cell.get().expect("a set is complete once its table is read")
+    }
+
+    fn with_id(&self, id: u64) -> Option<&Entry> {
+        self.by_id.get(&id).map(|&index| &self.entries[index])
+    }
+
+    fn with_name(&self, name: &str) -> Option<&Entry> {
+        self.by_name.get(name).map(|&index| &self.entries[index])
+    }
+}
+
+/// TS 24.007 11.2.4: an identifier says how long its element's length is, even if the element is unknown.
+fn nas_length_bits(id: u64) -> u32 {
+    if id >> 4 == 7 { 16 } else { 8 }
+}
