@@ -1,6 +1,8 @@
 //! One module for each command, or group of commands.
 
 mod decode;
+#[cfg(feature = "tables")]
+mod tables;
 
 use std::process::ExitCode;
 
@@ -8,12 +10,17 @@ use std::process::ExitCode;
 pub enum Command {
     /// Show every field of every message, with its bits
     Decode(decode::Arguments),
+    #[cfg(feature = "tables")]
+    #[command(flatten)]
+    Tables(Box<tables::Command>),
 }
 
 impl Command {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self {
             Self::Decode(arguments) => decode::run(arguments),
+            #[cfg(feature = "tables")]
+            Self::Tables(command) => command.run(),
         }
     }
 }

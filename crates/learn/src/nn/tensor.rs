@@ -10,6 +10,7 @@ use burn_autodiff::ops::{Backward, Ops};
 use burn_backend::tensor::FloatTensor;
 use burn_backend::{AutodiffBackend, TensorData};
 use burn_flex::{Flex, FlexTensor};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::matmul::View;
 
@@ -166,5 +167,19 @@ impl<const N: usize> Backward<Flex, N> for Step<N> {
 impl<const N: usize> fmt::Debug for Step<N> {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.write_str("fused operation")
+    }
+}
+
+impl Serialize for Tensor {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        (self.columns(), self.values()).serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Tensor {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let (columns, values) = <(usize, Vec<f32>)>::deserialize(deserializer)?;
+        let rows = values.len().checked_div(columns).filter(|rows| rows * columns == values.len());
+        Ok(Self::new(values, rows.ok_or_else(|| serde::de::Error::custom("a matrix is ragged"))?, columns))
     }
 }

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use rayon::prelude::*;
+
 use crate::nn::Tensor;
 use crate::nn::math::{add_scaled, column_sums, simd};
 use crate::nn::tensor::Back;
@@ -75,10 +77,22 @@ impl Tensor {
         })
     }
 
+    /// Joins what `work` makes of each run of `size` rows and its first row's number. Runs are shared among threads.
+    pub fn map_batches<T: Send>(&self, size: usize, work: impl Fn(usize, &Self) -> Vec<T> + Sync) -> Vec<T> {
+        match self.rows() {
+            0 => Vec::new(),
+            rows if rows <= size => work(0, self),
+            rows => {
+                let batch = |start| work(start, &self.pick_rows(start..rows.min(start + size)));
+                (0..rows).into_par_iter().step_by(size).flat_map_iter(batch).collect()
+            }
+        }
+    }
+
     pub fn transposed(&self) -> Self {
         let (values, columns) = (self.values(), self.columns());
         let mut flipped = Vec::with_capacity(values.len());
-        (0..columns).for_each(|column| flipped.extend(values[column..].iter().step_by(columns)));
+        (0..columns).for_each(|column| flipped.extend(values.chunks_exact(columns).map(|row| row[column])));
         Self::new(flipped, columns, self.rows()).derived_from([self], |back| [Some(back.gradient.transposed())])
     }
 }

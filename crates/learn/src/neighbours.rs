@@ -1,0 +1,119 @@
+//! Distances between rows: nearest neighbours, and a few centres that stand for many rows.
+
+use std::sync::OnceLock;
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use crate::Layout;
+use crate::nn::Tensor;
+use crate::nn::math::{dot, largest, simd};
+use crate::statistics::{position_of_largest, quantile};
+
+/// Rows to a block, few enough to stay in cache while many queries pass.
+const BLOCK: usize = 128;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Neighbours {
+    pub rows: Tensor,
+    /// Each block's rows transposed, and minus half their squared lengths.
+    #[serde(skip)]
+    blocks: OnceLock<Vec<(Tensor, Tensor)>>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Nearest {
+    pub row: usize,
+    pub distance: f32,
+}
+
+impl Neighbours {
+    pub fn new(rows: Tensor) -> Self {
+        Self { rows, blocks: OnceLock::new() }
+    }
+
+    pub fn nearest(&self, queries: &Tensor) -> Vec<Nearest> {
+        queries.map_batches(BLOCK, |_, queries| self.search(queries, None))
+    }
+
+    /// For each of the rows, the nearest other one.
+    pub fn nearest_other(&self) -> Vec<Nearest> {
+        self.rows.map_batches(BLOCK, |start, queries| self.search(queries, Some(start)))
+    }
+
+    /// The distance between every two rows.
+    pub fn all_distances(&self) -> Tensor {
+        let count = self.rows.rows();
+        let mut distances = vec![0.0; count * count];
+        distances.par_chunks_mut(count.max(1)).enumerate().for_each(|(row, distances)| {
+            simd!(for (found, other) in distances.iter_mut().zip(self.rows.each_row()) {
+                *found = distance(self.rows.row(row), other);
+            });
+        });
+        Tensor::new(distances, count, count)
+    }
+
+    /// `own_start` says which of the rows the queries are, so that none finds itself.
+    fn search(&self, queries: &Tensor, own_start: Option<usize>) -> Vec<Nearest> {
+        let mut best = vec![(f32::NEG_INFINITY, None); queries.rows()];
+        for (start, (transposed, offsets)) in (0..).step_by(BLOCK).zip(self.blocks()) {
+            let mut closeness = queries.linear(transposed, Some(offsets));
+            let rows = closeness.values_mut().chunks_exact_mut(offsets.columns()).zip(&mut best).enumerate();
+            simd!(for (query, (closeness, best)) in rows {
+                if own_start == Some(start) {
+                    closeness[query] = f32::NEG_INFINITY;
+                }
+                let closest = largest(closeness);
+                if closest > best.0 {
+                    *best = (closest, closeness.iter().position(|&value| value == closest).map(|at| start + at));
+                }
+            });
+        }
+        let measure = |(query, (_, row)): (&[f32], (f32, Option<usize>))| match row {
+            Some(row) => Nearest { row, distance: distance(query, self.rows.row(row)) },
+            None => Nearest { row: 0, distance: f32::INFINITY },
+        };
+        queries.each_row().zip(best).map(measure).collect()
+    }
+
+    fn blocks(&self) -> &[(Tensor, Tensor)] {
+        let block = |start: usize| {
+            let rows = self.rows.pick_rows(start..self.rows.rows().min(start + BLOCK));
+            (rows.transposed(), Tensor::new(rows.each_row().map(|row| -0.5 * dot(row, row)).collect(), 1, rows.rows()))
+        };
+        self.blocks.get_or_init(|| (0..self.rows.rows()).step_by(BLOCK).map(block).collect())
+    }
+}
+
+#[inline(always)]
+fn distance(first: &[f32], second: &[f32]) -> f32 {
+    crate::nn::math::sum_pairs(first, second, |first, second| (first - second) * (first - second)).sqrt()
+}
+
+/// Each number's median and each category's most common code.
+pub(crate) fn typical_row(rows: &Tensor, layout: &Layout) -> Vec<f32> {
+    let typical = |(feature, values): (usize, &[f32])| match feature.checked_sub(layout.numbers) {
+        None => quantile(values.iter().copied(), 0.5),
+        Some(category) => {
+            let count = |code| values.iter().filter(|&&value| value as usize == code).count() as f32;
+            position_of_largest((0..layout.categories[category]).map(count)) as f32
+        }
+    };
+    rows.transposed().each_row().enumerate().map(typical).collect()
+}
+
+/// Up to `count` k-medians centres of rows that are in random order, and the share of the rows that each stands for.
+pub(crate) fn centres(rows: &Tensor, layout: &Layout, count: usize) -> (Tensor, Vec<f32>) {
+    let (wide, mut centres) = (layout.one_hot(rows), rows.pick_rows(0..count.min(rows.rows())));
+    let mut groups = Vec::new();
+    for _ in 0..8 {
+        groups = vec![Vec::new(); centres.rows()];
+        for (row, nearest) in Neighbours::new(layout.one_hot(&centres)).nearest(&wide).into_iter().enumerate() {
+            groups[nearest.row].push(row);
+        }
+        groups.retain(|group| !group.is_empty());
+        let medians = groups.iter().flat_map(|group| typical_row(&rows.pick_rows(group.iter().copied()), layout));
+        centres = Tensor::new(medians.collect(), groups.len(), rows.columns());
+    }
+    (centres, groups.iter().map(|group| group.len() as f32 / rows.rows() as f32).collect())
+}

@@ -1,0 +1,88 @@
+//! `compare`: detectors side by side.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use cellwitness_learn::Kind;
+use cellwitness_learn::compare::{Splits, study, unseen};
+use cellwitness_report::printable;
+use cellwitness_store::{Access, write_atomically};
+
+use super::train::{Training, detector_names};
+use super::{Format, print_notes, progress_bar, refuse_to_overwrite, write_json};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    training: Training,
+    /// [default: auto, boosted-trees and the thirteen; with --unseen, the four for flows]
+    #[arg(long, value_name = "NAME", num_args = 1.., value_delimiter = ',')]
+    #[arg(value_parser = detector_names(), ignore_case = true)]
+    detectors: Vec<Kind>,
+    /// The number of random splits
+    #[arg(long, default_value_t = 10, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=10_000))]
+    splits: u16,
+    /// The share of each class that a split tests on
+    #[arg(long, default_value_t = 0.2, value_name = "SHARE")]
+    test_share: f64,
+    /// Take the splits from a JSON file: for each, a list of its test rows, counted from 0
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["splits", "test_share"])]
+    test_rows: Option<PathBuf>,
+    /// Also train with these many unlabelled rows for each labelled one, such as `1 10 50`
+    #[arg(long, value_name = "TIMES", num_args = 1.., value_delimiter = ',')]
+    unlabelled: Vec<f64>,
+    /// Leave each family out of training in turn: a label or a word of several [default: every label]
+    #[arg(long, value_name = "FAMILY", num_args = 0.., conflicts_with_all = ["splits", "test_share", "test_rows", "unlabelled"])]
+    unseen: Option<Vec<String>>,
+    /// Write box plots
+    #[arg(long, value_name = "FILE.svg")]
+    plot: Option<PathBuf>,
+    #[arg(long, value_enum, default_value = "text")]
+    format: Format,
+}
+
+pub fn run(arguments: Arguments) -> Result<()> {
+    if let Some(plot) = &arguments.plot {
+        refuse_to_overwrite(plot, arguments.training.tables.iter().chain(&arguments.test_rows))?;
+    }
+    let (table, labels, options) = arguments.training.read()?;
+    let bar = progress_bar("{wide_bar} {pos} of {len} trainings, {eta} left")?;
+    let done = |done: usize, all: usize| {
+        bar.set_length(all as u64);
+        bar.set_position(done as u64);
+    };
+    let kinds = |default| if arguments.detectors.is_empty() { default } else { &arguments.detectors[..] };
+    let comparison = if let Some(families) = &arguments.unseen {
+        unseen(&table, &labels, kinds(Kind::FOR_FLOWS), &options, families, &done)?
+    } else {
+        let splits = match &arguments.test_rows {
+            Some(path) => read_splits(path).with_context(|| format!("cannot read {}", path.display()))?,
+            None => Splits::Random { count: arguments.splits.into(), test_share: arguments.test_share },
+        };
+        study(&table, &labels, kinds(Kind::STUDY), &options, &splits, &arguments.unlabelled, &done)?
+    };
+    bar.finish_and_clear();
+    print_notes(&comparison.notes);
+
+    let mut out = io::stdout().lock();
+    match (arguments.format, arguments.unseen) {
+        (Format::Jsonl, _) => write_json(&mut out, "comparison", &comparison)?,
+        (Format::Text, None) => write!(out, "Percent, over {} splits\n\n{comparison}", comparison.trials.len())?,
+        (Format::Text, Some(_)) => {
+            write!(
+                out,
+                "Percent, over the families left out: {}\n\n{comparison}",
+                printable(&comparison.trials.join(", "))
+            )?;
+        }
+    }
+    if let Some(plot) = &arguments.plot {
+        write_atomically(plot, Access::Shared, comparison.box_plots().as_bytes())?;
+    }
+    Ok(())
+}
+
+fn read_splits(path: &Path) -> Result<Splits> {
+    Ok(Splits::Given(serde_json::from_reader(io::BufReader::new(std::fs::File::open(path)?))?))
+}

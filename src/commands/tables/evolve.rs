@@ -1,0 +1,75 @@
+//! `evolve`: new classes from unlabelled traffic.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use anyhow::Result;
+use cellwitness_learn::{Evolution, EvolveOptions, Reweighting, Table};
+use cellwitness_report::printable;
+
+use super::{Format, note_definitions, open_model, read_tables, refuse_to_overwrite, save_model, write_json};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// An `evolving` or `evolving-paper` model
+    model: PathBuf,
+    /// Tables of unlabelled rows
+    #[arg(required = true, value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
+    /// Where to write the evolved model, which may be the model itself
+    #[arg(short, long, value_name = "MODEL")]
+    output: PathBuf,
+    /// How a fingerprint reweights attention [default: growing; paper for `evolving-paper`]
+    #[arg(long, value_enum)]
+    weights: Option<Weights>,
+    #[arg(long, default_value_t = 0, value_name = "N")]
+    seed: u64,
+    #[arg(long, value_enum, default_value = "text")]
+    format: Format,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Weights {
+    /// The more a feature contributes, the more attention it gets
+    Growing,
+    /// The paper's equation 3
+    Paper,
+    None,
+}
+
+pub fn run(arguments: Arguments) -> Result<()> {
+    refuse_to_overwrite(&arguments.output, &arguments.inputs)?;
+    let (archive, mut detector) = open_model(&arguments.model)?;
+    let table = unlabelled_rows(&arguments.inputs)?;
+    note_definitions(&detector, &table);
+    let reweighting = arguments.weights.map(|weights| match weights {
+        Weights::Growing => Reweighting::Growing,
+        Weights::Paper => Reweighting::Paper,
+        Weights::None => Reweighting::None,
+    });
+    let evolution = detector.evolve(&table, EvolveOptions { reweighting, seed: arguments.seed })?;
+    save_model(archive, &detector, &arguments.output)?;
+    match arguments.format {
+        Format::Jsonl => write_json(&mut io::stdout(), "evolution", evolution),
+        Format::Text => Ok(write_text(&mut io::stdout().lock(), &evolution, table.len())?),
+    }
+}
+
+/// The rows to evolve on, from all the inputs.
+fn unlabelled_rows(inputs: &[PathBuf]) -> Result<Table> {
+    read_tables(inputs)
+}
+
+fn write_text(out: &mut impl Write, evolution: &Evolution, rows: usize) -> io::Result<()> {
+    writeln!(out, "rows: {rows}, unfamiliar: {}, new classes: {}", evolution.flagged, evolution.classes.len())?;
+    for class in &evolution.classes {
+        writeln!(out, "{}, from {} rows: {}", class.name, class.rows.len(), printable(&class.fingerprint.to_string()))?;
+    }
+    if let Some(fingerprint) = &evolution.reweighted_by {
+        writeln!(out, "attention reweighted for: {}", printable(&fingerprint.to_string()))?;
+    }
+    if evolution.over_limit > 0 {
+        writeln!(out, "{} more groups got no class, since the model is full; drop some classes", evolution.over_limit)?;
+    }
+    Ok(())
+}
