@@ -128,6 +128,11 @@ impl Scale {
         scale
     }
 
+    fn is_sound(&self) -> bool {
+        let numbers = [self.centre, self.spread, self.range.0, self.range.1, self.missing.into()];
+        numbers.iter().all(|number| number.is_finite()) && self.spread > 0.0 && self.range.0 <= self.range.1
+    }
+
     fn encode(&self, value: f64) -> f32 {
         let value = if value.is_infinite() { value.clamp(self.range.0, self.range.1) } else { value };
         let scaled = match self.scaling {
@@ -209,6 +214,10 @@ impl Encoder {
         if encoder.names().next().is_none() { Err(Error::NoFeatures(table.source())) } else { Ok(encoder) }
     }
 
+    pub fn is_sound(&self) -> bool {
+        self.names().next().is_some() && self.numbers.iter().all(|(_, scale)| scale.is_sound())
+    }
+
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.numbers.iter().map(|(name, _)| &**name).chain(self.categories.iter().map(|(name, _)| &**name))
     }
@@ -238,12 +247,20 @@ impl Encoder {
             cells.for_each(|(row, number)| row[at] = scale.encode(number));
         }
         for (at, (column, (_, levels))) in columns[split..].iter().zip(&self.categories).enumerate() {
-            let position = |name: Cow<str>| levels.iter().position(|level| same_name(level, &name));
             for (row, cell) in values.chunks_exact_mut(width).zip(rows.clone().map(|row| column.get(row))) {
-                row[split + at] = cell.name().and_then(position).map_or(0.0, |level| level as f32 + 1.0);
+                row[split + at] = category_code(levels, cell);
             }
         }
         Ok(Tensor::new(values, rows.len(), width))
+    }
+
+    /// The code of one feature's value, in which NaN is a missing one.
+    pub fn encode_value(&self, feature: usize, value: f64) -> f32 {
+        match self.numbers.get(feature) {
+            Some((_, scale)) => scale.encode(value),
+            None if value.is_nan() => 0.0,
+            None => category_code(&self.categories[feature - self.numbers.len()].1, Cell::Number(value)),
+        }
     }
 
     /// An encoded value as the table would have it, to four figures.
@@ -253,6 +270,21 @@ impl Encoder {
         }
         let levels = &self.categories[feature - self.numbers.len()].1;
         (code as usize).checked_sub(1).and_then(|level| levels.get(level)).map_or("other", |level| level).into()
+    }
+}
+
+fn category_code(levels: &[String], cell: Cell) -> f32 {
+    let position = |name: Cow<str>| levels.iter().position(|level| same_name(level, &name));
+    cell.name().and_then(position).map_or(0.0, |level| level as f32 + 1.0)
+}
+
+/// As in "high Flow Packets/s (900, normally 12)".
+pub(crate) fn contrast(feature: &str, value: &str, normal: &str) -> String {
+    match (value.parse::<f64>(), normal.parse::<f64>()) {
+        (Ok(ours), Ok(usual)) if ours != usual => {
+            format!("{} {feature} ({value}, normally {normal})", if ours > usual { "high" } else { "low" })
+        }
+        _ => format!("{feature} is {value} (normally {normal})"),
     }
 }
 

@@ -22,7 +22,7 @@ pub enum Error {
     NoSuchRow { row: usize, rows: usize },
     #[error("training diverged; set a lower learning rate with --set rate=...")]
     Diverged,
-    #[error("the model is damaged: its parts do not fit together")]
+    #[error("its parts do not fit together")]
     Inconsistent,
     #[error(transparent)]
     Store(#[from] cellwitness_store::Error),

@@ -1,5 +1,9 @@
 //! Tables to models, scores and explanations. This crate knows no telecoms.
 //!
+//! - A [`Table`] is read from a file or made of rows, and a [`Detector`] is trained on it and stored in a model file.
+//! - [`RowScorer`] scores and explains rows that are in memory, and [`Evolver`] also learns new classes from them.
+//! - [`compare`] sets detectors side by side, and [`messages`] has the networks that read a message's bits.
+//!
 //! ```
 //! use cellwitness_learn::{Detector, Labels, Options, Table};
 //!
@@ -30,14 +34,14 @@ mod table;
 mod threshold;
 mod trees;
 
-pub use detector::{Class, Contribution, Detector, Explanation, Options, Progress, UNKNOWN, Verdict};
+pub use detector::{Class, Contribution, Detector, Explanation, Options, Progress, RowScorer, UNKNOWN, Verdict};
 pub use encoding::{ColumnChoices, Layout};
 pub use error::{Error, Result};
-pub use evolving::{Evolution, EvolveOptions, Fingerprint, Mark, NewClass, Reweighting};
+pub use evolving::{Evolution, EvolveOptions, Evolver, Fingerprint, Formed, Mark, NewClass, Reweighting};
 pub use kind::{Kind, Settings};
 pub use labels::Labels;
 pub use select::Selection;
-pub use table::{Definitions, Table};
+pub use table::{Definitions, Table, TableReader};
 
 /// The generator behind every seed. Its stream is the same on every platform.
 pub type Random = rand_chacha::ChaCha8Rng;

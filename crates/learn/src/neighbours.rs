@@ -32,6 +32,10 @@ impl Neighbours {
         Self { rows, blocks: OnceLock::new() }
     }
 
+    pub fn is_sound(&self, width: usize) -> bool {
+        self.rows.rows() > 0 && self.rows.columns() == width
+    }
+
     pub fn nearest(&self, queries: &Tensor) -> Vec<Nearest> {
         queries.map_batches(BLOCK, |_, queries| self.search(queries, None))
     }

@@ -55,15 +55,17 @@ pub fn run(arguments: Arguments) -> Result<()> {
     }
 }
 
-/// The rows to evolve on, from all the inputs.
+/// The rows to evolve on, from all the inputs. Another kind of input joins them with [`Table::append`].
 fn unlabelled_rows(inputs: &[PathBuf]) -> Result<Table> {
     read_tables(inputs)
 }
 
 fn write_text(out: &mut impl Write, evolution: &Evolution, rows: usize) -> io::Result<()> {
-    writeln!(out, "rows: {rows}, unfamiliar: {}, new classes: {}", evolution.flagged, evolution.classes.len())?;
+    let new = evolution.classes.iter().filter(|class| !class.widened).count();
+    writeln!(out, "rows: {rows}, unfamiliar: {}, new classes: {new}", evolution.flagged)?;
     for class in &evolution.classes {
-        writeln!(out, "{}, from {} rows: {}", class.name, class.rows.len(), printable(&class.fingerprint.to_string()))?;
+        let (how, fingerprint) = (if class.widened { "widened by" } else { "from" }, class.fingerprint.to_string());
+        writeln!(out, "{}, {how} {} rows: {}", printable(&class.name), class.rows.len(), printable(&fingerprint))?;
     }
     if let Some(fingerprint) = &evolution.reweighted_by {
         writeln!(out, "attention reweighted for: {}", printable(&fingerprint.to_string()))?;

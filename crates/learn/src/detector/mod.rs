@@ -1,12 +1,15 @@
 //! A trained detector: its columns, its classes, and whichever model scores the rows.
 
 mod explain;
+mod rows;
 mod train;
 
 use cellwitness_store::Archive;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 pub use explain::{Contribution, Explanation};
+pub(crate) use rows::Binding;
+pub use rows::RowScorer;
 pub(crate) use train::{Calibrated, Trainer, check};
 pub use train::{Options, Progress};
 
@@ -26,7 +29,9 @@ const SECTION: &str = "detector";
 /// Rows that go through the trees together.
 const TREE_BATCH: usize = 512;
 
+/// It is `Send` and `Sync`, and is checked for consistency whenever it is deserialised.
 #[derive(Clone, Serialize, Deserialize)]
+#[serde(remote = "Self")]
 pub struct Detector {
     pub(crate) kind: Kind,
     pub(crate) settings: Settings,
@@ -150,18 +155,37 @@ impl Scorer {
     }
 }
 
+impl Serialize for Detector {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Self::serialize(self, serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Detector {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Some(Self::deserialize(deserializer)?)
+            .filter(Self::is_sound)
+            .ok_or_else(|| serde::de::Error::custom(Error::Inconsistent))
+    }
+}
+
 impl Detector {
-    /// The detector in a model file, if it has one.
+    /// The detector in a model file, if it has one. [`columns`](Self::columns) then says what it needs.
     pub fn load(archive: &Archive) -> Result<Option<Self>> {
-        let Some(detector) = archive.get::<Self>(SECTION)? else { return Ok(None) };
-        let (layout, Background { rows, weights }) = (detector.encoder.layout(), &detector.background);
-        let sound = detector.scorer.is_sound(&layout, detector.classes.len())
-            && [rows.columns(), detector.typical.len()] == [layout.features(); 2]
+        Ok(archive.get(SECTION)?)
+    }
+
+    fn is_sound(&self) -> bool {
+        let (layout, Background { rows, weights }) = (self.encoder.layout(), &self.background);
+        self.encoder.is_sound()
+            && self.settings.check(self.kind).is_ok()
+            && matches!(self.scorer, Scorer::Evolving(_)) == (self.kind == Kind::Evolving)
+            && self.scorer.is_sound(&layout, self.classes.len())
+            && [rows.columns(), self.typical.len()] == [layout.features(); 2]
             && rows.rows() == weights.len()
             && rows.each_row().all(|row| layout.admits(row))
             && !weights.is_empty()
-            && weights.iter().all(|weight| (f32::MIN_POSITIVE..=1.0).contains(weight));
-        if sound { Ok(Some(detector)) } else { Err(Error::Inconsistent) }
+            && weights.iter().all(|weight| (f32::MIN_POSITIVE..=1.0).contains(weight))
     }
 
     /// Puts the detector in `archive`, whose other sections stay.
@@ -175,7 +199,7 @@ impl Detector {
         Ok(judgements.into_iter().map(|judgement| self.verdict(judgement)).collect())
     }
 
-    fn verdict(&self, Judgement { score, class }: Judgement) -> Verdict<'_> {
+    pub(crate) fn verdict(&self, Judgement { score, class }: Judgement) -> Verdict<'_> {
         let flagged = score > self.threshold;
         let class = if flagged { class } else { Some(NORMAL) }.map(|class| &self.classes[class]);
         Verdict { score, class: class.filter(|class| !class.dropped).map_or(UNKNOWN, |class| &class.name), flagged }

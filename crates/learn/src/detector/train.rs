@@ -68,6 +68,13 @@ pub(crate) struct Trainer<'a> {
 pub(crate) type Calibrated = (Scorer, (f32, String));
 
 impl Detector {
+    /// An `evolving` detector from normal rows alone, which flags about one fresh normal row in 10,000, or as few as
+    /// the number of rows can show. It needs 2 rows, and does well with a few thousand.
+    pub fn baseline(table: &Table, seed: u64, progress: Progress) -> Result<Self> {
+        let options = Options { kind: Kind::Evolving, seed, false_alarms: Some(1e-4), ..Options::default() };
+        Self::train(table, &Labels::all_normal(table.len()), &options, progress)
+    }
+
     /// Only `evolving` can learn from [`Labels::all_normal`]; the others need an attack too.
     pub fn train(table: &Table, labels: &Labels, options: &Options, progress: Progress) -> Result<Self> {
         assert_eq!(labels.of_row.len(), table.len(), "the labels are of another table");

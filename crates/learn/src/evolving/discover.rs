@@ -4,48 +4,64 @@
 //! of its rows fall in that ball, in any number of dimensions: the count is geometric, and its mean is the ratio of
 //! the two sample sizes. A row with far more in its ball is the core of something new.
 
-use rand::seq::IndexedRandom;
+use serde::{Deserialize, Serialize};
 
 use super::{Evolving, GREATEST_LINK};
-use crate::Random;
-use crate::neighbours::Neighbours;
+use crate::detector::Judgement;
+use crate::neighbours::{Nearest, Neighbours};
 use crate::nn::Tensor;
 
-/// The most flagged rows that are compared with each other.
-const SAMPLE: usize = 2000;
 /// A core row has this many rows in its ball, and as many again for each that chance would put there.
-const CROWD: f32 = 12.0;
+pub const CROWD: usize = 12;
 /// A group smaller than this share of a neighbouring one is taken to be its fringe.
 const FRINGE: f32 = 0.25;
 
-pub struct Discovery {
-    /// The number of rows that were far enough from everything known to be looked at.
-    pub flagged: usize,
-    /// Row numbers, the largest group first.
-    pub groups: Vec<Vec<usize>>,
-}
-
-struct Suspect {
-    row: usize,
+/// A row that is far enough from everything known to be looked at.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Suspect {
     /// The distance to the nearest remembered row.
     radius: f32,
     /// The class of that row.
     class: usize,
 }
 
+impl Suspect {
+    /// Rows nearer to each other than to anything known are linked.
+    fn reach(self) -> f32 {
+        self.radius.min(GREATEST_LINK)
+    }
+}
+
+pub struct Group {
+    /// Positions among the suspects.
+    pub members: Vec<usize>,
+    /// The earlier rule whose attack this is more of.
+    pub widens: Option<usize>,
+}
+
 impl Evolving {
-    pub(super) fn discover(&self, wide: &Tensor, random: &mut Random) -> Discovery {
-        let (flagged, counts) = self.flag(wide);
-        let suspects: Vec<_> = flagged.choose_multiple(random, SAMPLE).collect();
-        let sampled = suspects.len() as f32 / flagged.len().max(1) as f32;
-        let distances = Neighbours::new(wide.pick_rows(suspects.iter().map(|suspect| suspect.row))).all_distances();
+    /// The rule that gave a row its class.
+    pub(super) fn claimant(&self, judgement: Judgement) -> Option<usize> {
+        judgement.class?.checked_sub(self.known.len())
+    }
+
+    pub(super) fn suspect(&self, (judgement, nearest): (Judgement, Nearest)) -> Option<Suspect> {
+        let (class, claimed) = (self.class_of(nearest), self.claimant(judgement).is_some());
+        (!claimed && nearest.distance > self.known[class].loose).then_some(Suspect { radius: nearest.distance, class })
+    }
+
+    /// The groups among `suspects`, the largest first. `wide` holds their rows, and `seen` says from how many rows
+    /// near a known class they were drawn.
+    pub(super) fn discover(&self, wide: &Tensor, suspects: &[Suspect], seen: impl Fn(usize) -> f32) -> Vec<Group> {
+        let distances = Neighbours::new(wide.clone()).all_distances();
         let is_core = |&at: &usize| {
-            let Suspect { radius, class, .. } = *suspects[at];
-            let chance = sampled * counts[class] as f32 / self.known[class].rows.len() as f32;
-            distances.row(at).iter().filter(|&&distance| distance < radius).count() as f32 > CROWD * (1.0 + chance)
+            let Suspect { radius, class } = suspects[at];
+            let chance = self.known.get(class).map_or(0.0, |known| seen(class) / known.rows.len() as f32);
+            let crowd = distances.row(at).iter().filter(|&&distance| distance < radius).count();
+            crowd as f32 > CROWD as f32 * (1.0 + chance)
         };
         let cores: Vec<_> = (0..suspects.len()).filter(is_core).collect();
-        let reach = |at: usize| suspects[at].radius.min(GREATEST_LINK);
+        let reach = |at: usize| suspects[at].reach();
 
         let linked = components(&cores, |a, b| distances.row(a)[b] < reach(a).min(reach(b)));
         let mut groups = absorb_fringes(linked, &distances);
@@ -58,28 +74,21 @@ impl Evolving {
                 groups[group].push(at);
             }
         }
-        groups.retain(|group| group.len() as f32 > CROWD);
-        groups.iter_mut().flatten().for_each(|at| *at = suspects[*at].row);
-        Discovery { flagged: flagged.len(), groups }
+        groups.retain(|group| group.len() > CROWD);
+        groups
+            .into_iter()
+            .map(|members| Group { widens: self.linked_rule(wide, suspects, &members), members })
+            .collect()
     }
 
-    /// The rows that are not familiar, and how many of all rows lie nearest to each known class.
-    fn flag(&self, wide: &Tensor) -> (Vec<Suspect>, Vec<usize>) {
-        let (mut flagged, mut counts) = (Vec::new(), vec![0; self.known.len()]);
-        for (row, nearest) in self.memory.nearest(wide).into_iter().enumerate() {
-            let class = self.class_of(nearest);
-            counts[class] += 1;
-            if nearest.distance > self.known[class].loose {
-                flagged.push(Suspect { row, radius: nearest.distance, class });
-            }
-        }
-        // A row that would have been linked to an earlier new class does not start another.
-        for rule in &self.rules {
-            let examples = rule.examples.nearest(&wide.pick_rows(flagged.iter().map(|suspect| suspect.row)));
-            let mut distances = examples.iter().map(|example| example.distance);
-            flagged.retain(|suspect| distances.next() >= Some(suspect.radius.min(GREATEST_LINK)));
-        }
-        (flagged, counts)
+    /// The rule whose examples the most members would have been linked to, had they come together.
+    fn linked_rule(&self, wide: &Tensor, suspects: &[Suspect], members: &[usize]) -> Option<usize> {
+        let rows = wide.pick_rows(members.iter().copied());
+        let links = self.rules.iter().map(|rule| {
+            let examples = rule.examples.nearest(&rows).into_iter().zip(members);
+            examples.filter(|(example, at)| example.distance < suspects[**at].reach()).count()
+        });
+        links.enumerate().filter(|&(_, links)| links > 0).max_by_key(|&(_, links)| links).map(|(rule, _)| rule)
     }
 }
 

@@ -4,8 +4,9 @@ use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use serde::Serialize;
 
+use super::discover::{Group, Suspect};
 use super::{Evolving, Fingerprint, Reweighting, Rule, THRESHOLD};
-use crate::detector::Scorer;
+use crate::detector::{Judgement, Scorer};
 use crate::labels::NORMAL;
 use crate::neighbours::Neighbours;
 use crate::nn::Tensor;
@@ -15,6 +16,9 @@ use crate::{Class, Detector, Error, Random, Result, Table};
 
 /// A model keeps at most this many new classes, so that scoring stays quick however long it evolves.
 const MAX_RULES: usize = 64;
+/// The most flagged rows that are compared with each other, and how many such samples are drawn.
+const SAMPLE: usize = 2000;
+const ROUNDS: usize = 8;
 const TREES: usize = 50;
 const EXAMPLES: usize = 400;
 /// One remembered row in this many is held out to set a rule's threshold.
@@ -44,6 +48,8 @@ pub struct Evolution {
 #[derive(Clone, Debug, Serialize)]
 pub struct NewClass {
     pub name: String,
+    /// The model had this class already, and it now holds these rows too.
+    pub widened: bool,
     /// The rows of the batch that it was learned from, in order. In a large batch they are a sample.
     pub rows: Vec<usize>,
     pub fingerprint: Fingerprint,
@@ -54,17 +60,9 @@ impl Detector {
     pub fn evolve(&mut self, table: &Table, options: EvolveOptions) -> Result<Evolution> {
         let mut random = Random::seed_from_u64(options.seed);
         match &self.scorer {
-            Scorer::Evolving(evolving) => {
+            Scorer::Evolving(_) => {
                 let reweighting = options.reweighting.unwrap_or(Reweighting::Growing);
-                let (evolution, rules) =
-                    self.find_classes(evolving, &self.encoder.encode(table)?, reweighting, &mut random);
-                for NewClass { name, rows, fingerprint } in evolution.classes.iter().cloned() {
-                    self.classes.push(Class { name, rows: rows.len(), fingerprint: Some(fingerprint), dropped: false });
-                }
-                if let Scorer::Evolving(evolving) = &mut self.scorer {
-                    evolving.rules.extend(rules);
-                }
-                Ok(evolution)
+                Ok(self.evolve_on(&self.encoder.encode(table)?, reweighting, &mut random))
             }
             Scorer::Paper(paper) => {
                 let (mut paper, reweighting) = (paper.clone(), options.reweighting.unwrap_or(Reweighting::Paper));
@@ -76,31 +74,92 @@ impl Detector {
         }
     }
 
-    fn find_classes(
-        &self,
-        evolving: &Evolving,
+    /// A large attack crowds a small one out of a sample, so what is left over is sampled again.
+    fn evolve_on(&mut self, rows: &Tensor, reweighting: Reweighting, random: &mut Random) -> Evolution {
+        let (layout, mut evolution) = (self.encoder.layout(), Evolution::default());
+        let (mut seen, mut flagged) = (vec![0; self.evolving().known.len()], Vec::new());
+        for (row, examined) in self.evolving().examine(&layout, rows).into_iter().enumerate() {
+            seen[self.evolving().class_of(examined.1)] += 1;
+            flagged.extend(self.evolving().suspect(examined).map(|suspect| (row, suspect, examined.1)));
+        }
+        evolution.flagged = flagged.len();
+        flagged.shuffle(random);
+        for _ in 0..ROUNDS {
+            let sample = &flagged[..flagged.len().min(SAMPLE)];
+            let (suspects, share): (Vec<_>, _) =
+                (sample.iter().map(|found| found.1).collect(), sample.len() as f32 / flagged.len().max(1) as f32);
+            let picked = rows.pick_rows(sample.iter().map(|found| found.0));
+            let (classes, over_limit) =
+                self.form_classes(&picked, &suspects, |class| share * seen[class] as f32, reweighting, random);
+            let is_last = classes.is_empty() || sample.len() == flagged.len();
+            evolution.over_limit = over_limit;
+            for mut class in classes {
+                class.rows = class.rows.iter().map(|&at| sample[at].0).collect();
+                match evolution.classes.iter_mut().find(|earlier| earlier.name == class.name) {
+                    Some(earlier) => earlier.rows.append(&mut class.rows),
+                    None => evolution.classes.push(class),
+                }
+            }
+            if is_last {
+                break;
+            }
+            let wide = layout.one_hot(&rows.pick_rows(flagged.iter().map(|found| found.0)));
+            let mut claims = vec![Judgement { score: 0.0, class: None }; flagged.len()];
+            self.evolving().apply_rules(&wide, &flagged.iter().map(|found| found.2).collect::<Vec<_>>(), &mut claims);
+            let mut claims = claims.iter();
+            for (_, _, nearest) in flagged.extract_if(.., |_| claims.next().is_some_and(|claim| claim.class.is_some()))
+            {
+                seen[self.evolving().class_of(nearest)] -= 1;
+            }
+        }
+        evolution.classes.iter_mut().for_each(|class| class.rows.sort_unstable());
+        evolution
+    }
+
+    pub(super) fn evolving(&self) -> &Evolving {
+        let Scorer::Evolving(evolving) = &self.scorer else { unreachable!("the caller has checked the kind") };
+        evolving
+    }
+
+    /// Makes or widens a class for each group among `suspects`, whose encoded `rows` are given. Also counts the
+    /// groups for which there was no room.
+    pub(super) fn form_classes(
+        &mut self,
         rows: &Tensor,
+        suspects: &[Suspect],
+        seen: impl Fn(usize) -> f32,
         reweighting: Reweighting,
         random: &mut Random,
-    ) -> (Evolution, Vec<Rule>) {
-        let wide = self.encoder.layout().one_hot(rows);
-        let mut discovery = evolving.discover(&wide, random);
-        let room = MAX_RULES.saturating_sub(evolving.rules.len());
-        let over_limit = discovery.groups.len().saturating_sub(room);
-        let (mut evolution, mut rules) =
-            (Evolution { flagged: discovery.flagged, over_limit, ..Evolution::default() }, Vec::new());
-        let names = (1..).map(|number| format!("new-{number}")).filter(|name| self.class(name).is_none());
-        for (members, name) in discovery.groups.iter_mut().take(room).zip(names) {
-            members.shuffle(random);
-            let (classifier, picked) =
-                (evolving.classifier.as_ref().map(|(network, _)| network), members.iter().copied());
-            let (fingerprint, attention) =
-                self.fingerprint(&evolving.baseline, classifier, &rows.pick_rows(picked.clone()), reweighting, random);
-            rules.push(evolving.rule(&wide.pick_rows(picked), attention, random));
+    ) -> (Vec<NewClass>, usize) {
+        let (layout, mut classes, mut over_limit) = (self.encoder.layout(), Vec::new(), 0);
+        for Group { mut members, widens } in self.evolving().discover(&layout.one_hot(rows), suspects, seen) {
+            let evolving = self.evolving();
+            let at = widens.unwrap_or(evolving.rules.len());
+            if at >= MAX_RULES {
+                over_limit += 1;
+                continue;
+            }
+            let earlier = widens.map(|rule| layout.narrowed(&evolving.rules[rule].examples.rows));
+            let mut all: Vec<_> = members.iter().map(|&member| rows.row(member)).collect();
+            all.extend(earlier.iter().flat_map(Tensor::each_row));
+            all.shuffle(random);
+            let (all, classifier) =
+                (Tensor::from_rows(all, rows.columns()), evolving.classifier.as_ref().map(|(network, _)| network));
+            let (fingerprint, attention) = self.fingerprint(&evolving.baseline, classifier, &all, reweighting, random);
+            let (rule, class) = (evolving.rule(&layout.one_hot(&all), attention, random), evolving.known.len() + at);
+            if let Scorer::Evolving(evolving) = &mut self.scorer {
+                evolving.rules.splice(at..at + usize::from(widens.is_some()), [rule]);
+            }
+            if widens.is_none() {
+                let name = (1..).map(|number| format!("new-{number}")).find(|name| self.class(name).is_none());
+                self.classes.push(Class { name: name.unwrap_or_default(), rows: 0, fingerprint: None, dropped: false });
+            }
+            let class = &mut self.classes[class];
+            (class.rows, class.fingerprint) = (class.rows.saturating_add(members.len()), Some(fingerprint.clone()));
             members.sort_unstable();
-            evolution.classes.push(NewClass { name, rows: members.clone(), fingerprint });
+            classes.push(NewClass { name: class.name.clone(), widened: widens.is_some(), rows: members, fingerprint });
         }
-        (evolution, rules)
+        (classes, over_limit)
     }
 }
 

@@ -6,6 +6,7 @@ use rand::Rng;
 use rand::distr::weighted::WeightedIndex;
 use serde::{Deserialize, Serialize};
 
+use crate::encoding::contrast;
 use crate::neighbours::typical_row;
 use crate::networks::Network;
 use crate::nn::Tensor;
@@ -77,17 +78,7 @@ impl fmt::Display for Fingerprint {
 
 impl fmt::Display for Mark {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let Self { feature, value, normal, .. } = self;
-        match (value.parse::<f64>(), normal.parse::<f64>()) {
-            (Ok(ours), Ok(usual)) if ours != usual => {
-                write!(
-                    formatter,
-                    "{} {feature} ({value}, normally {normal})",
-                    if ours > usual { "high" } else { "low" }
-                )
-            }
-            _ => write!(formatter, "{feature} is {value} (normally {normal})"),
-        }
+        formatter.write_str(&contrast(&self.feature, &self.value, &self.normal))
     }
 }
 

@@ -7,12 +7,14 @@ mod discover;
 mod evolve;
 mod extend;
 mod fingerprint;
+mod online;
 mod paper;
 
 use serde::{Deserialize, Serialize};
 
 pub use evolve::{Evolution, EvolveOptions, NewClass};
 pub use fingerprint::{Fingerprint, Mark, Reweighting};
+pub use online::{Evolver, Formed};
 pub(crate) use paper::Paper;
 
 use crate::detector::{Calibrated, Judgement, Scorer, Trainer};
@@ -105,6 +107,11 @@ impl Evolving {
     }
 
     pub fn judge(&self, layout: &Layout, rows: &Tensor) -> Vec<Judgement> {
+        self.examine(layout, rows).into_iter().map(|(judgement, _)| judgement).collect()
+    }
+
+    /// Each row's judgement, and the remembered row nearest to it.
+    fn examine(&self, layout: &Layout, rows: &Tensor) -> Vec<(Judgement, Nearest)> {
         rows.map_batches(256, |_, rows| {
             let wide = layout.one_hot(rows);
             let nearest = self.memory.nearest(&wide);
@@ -113,16 +120,19 @@ impl Evolving {
                 Judgement { score: nearest.distance / (nearest.distance + strict), class: None }
             };
             let mut judgements: Vec<_> = nearest.iter().map(strangeness).collect();
-            if let Some((network, threshold)) = &self.classifier {
-                for (judgement, Judgement { score, class }) in judgements.iter_mut().zip(network.judge(rows)) {
-                    // A classifier must name something, even for a row like nothing that it has seen.
-                    let class = class.filter(|_| judgement.score <= THRESHOLD);
-                    *judgement = Judgement { score: judgement.score.max(rescaled(score, *threshold)), class };
-                }
-            }
+            self.apply_classifier(rows, &mut judgements);
             self.apply_rules(&wide, &nearest, &mut judgements);
-            judgements
+            judgements.into_iter().zip(nearest).collect()
         })
+    }
+
+    fn apply_classifier(&self, rows: &Tensor, judgements: &mut [Judgement]) {
+        let Some((network, threshold)) = &self.classifier else { return };
+        for (judgement, Judgement { score, class }) in judgements.iter_mut().zip(network.judge(rows)) {
+            // A classifier must name something, even for a row like nothing that it has seen.
+            let class = class.filter(|_| judgement.score <= THRESHOLD);
+            *judgement = Judgement { score: judgement.score.max(rescaled(score, *threshold)), class };
+        }
     }
 
     /// Of the rules that claim a row, the one with the nearest example has it.
@@ -157,10 +167,12 @@ impl Evolving {
             .iter()
             .try_fold(0, |end, known| (known.rows.start == end && !known.rows.is_empty()).then_some(known.rows.end));
         self.known.len() + self.rules.len() == classes
+            && self.known.iter().all(|known| known.strict > 0.0)
             && self.classifier.as_ref().is_none_or(|(network, _)| network.fits(layout, self.known.len()))
             && self.baseline.fits(layout, 1)
-            && ends.is_some_and(|end| end > 0 && (end, width) == (self.memory.rows.rows(), self.memory.rows.columns()))
-            && self.rules.iter().all(|rule| rule.forest.is_sound(width) && rule.examples.rows.columns() == width)
+            && self.memory.is_sound(width)
+            && ends == Some(self.memory.rows.rows())
+            && self.rules.iter().all(|rule| rule.forest.is_sound(width) && rule.examples.is_sound(width))
     }
 }
 

@@ -180,6 +180,7 @@ impl<'de> Deserialize<'de> for Tensor {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let (columns, values) = <(usize, Vec<f32>)>::deserialize(deserializer)?;
         let rows = values.len().checked_div(columns).filter(|rows| rows * columns == values.len());
-        Ok(Self::new(values, rows.ok_or_else(|| serde::de::Error::custom("a matrix is ragged"))?, columns))
+        let rows = rows.filter(|_| values.iter().all(|value| value.is_finite()));
+        Ok(Self::new(values, rows.ok_or_else(|| serde::de::Error::custom("a matrix is ragged or infinite"))?, columns))
     }
 }

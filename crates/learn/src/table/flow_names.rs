@@ -45,10 +45,14 @@ pub fn standard(name: &str) -> Option<&'static str> {
 pub fn normalise(column: &mut Column) {
     let Some(name) = standard(&column.name) else { return };
     column.name = name.into();
-    if name.ends_with("Init Win Bytes") {
-        // The original tool writes -1 where it saw no window.
-        column.numbers.iter_mut().filter(|size| **size == -1.0).for_each(|size| *size = f64::NAN);
+    if let Some(absent) = absent_value(name) {
+        column.numbers.iter_mut().filter(|size| **size == absent).for_each(|size| *size = f64::NAN);
     }
+}
+
+/// The number that means "missing" under a standard name. The original tool writes -1 where it saw no window.
+pub fn absent_value(name: &str) -> Option<f64> {
+    name.ends_with("Init Win Bytes").then_some(-1.0)
 }
 
 /// Each name, and the letters of its other spellings.

@@ -1,6 +1,7 @@
 //! Tables of numbers and text, with columns found by name however the header spells it.
 
 mod flow_names;
+mod header;
 mod names;
 mod numbers;
 mod read;
@@ -8,7 +9,9 @@ mod read;
 use foldhash::HashMap;
 
 pub use flow_names::Definitions;
+pub(crate) use flow_names::absent_value;
 pub(crate) use names::key;
+pub use read::TableReader;
 
 use crate::{Error, Result};
 
@@ -17,6 +20,8 @@ pub struct Table {
     columns: Vec<Column>,
     by_key: HashMap<String, usize>,
     rows: usize,
+    /// The rows of the file that came in earlier parts.
+    rows_above: usize,
     /// Each file's name and first row.
     sources: Vec<(String, usize)>,
     /// What the reader skipped or repaired, for the user.
@@ -125,13 +130,16 @@ impl Table {
 
     /// Drops an exact repeat, and numbers any other column whose name is taken.
     fn add_column(&mut self, mut column: Column) {
-        let name = column.name.clone();
+        let (name, mut twin) = (column.name.clone(), None);
         for repeat in 1.. {
-            let Some(earlier) = self.find(&column.name) else { break };
-            if earlier.cells().eq(column.cells()) {
-                return self.notes.push(format!("{}: column {name:?} is repeated, and is used once", self.source()));
-            }
+            let Some(&earlier) = self.by_key.get(&key(&column.name)) else { break };
+            twin = twin.or(self.columns[earlier].cells().eq(column.cells()).then_some(earlier));
             column.name = format!("{name}.{repeat}");
+        }
+        if let Some(twin) = twin {
+            // A model may have been trained on rows in which the two differed.
+            self.by_key.insert(key(&column.name), twin);
+            return self.notes.push(format!("{}: column {name:?} is repeated, and is used once", self.source()));
         }
         if column.name != name {
             self.notes.push(format!("{}: another column {name:?} is read as {:?}", self.source(), column.name));
@@ -146,10 +154,16 @@ impl Table {
             return *self = other;
         }
         for column in &other.columns {
-            if self.find(&column.name).is_none() {
-                let empty = Column::with_cells(&column.name, std::iter::repeat_n(Cell::Empty, self.rows));
-                self.add_column(Column { absent_from: Some(self.sources[0].0.clone()), ..empty });
-            }
+            let added = match self.find(&column.name) {
+                Some(ours) if key(&ours.name) == key(&column.name) => continue,
+                Some(twin) => Column { name: column.name.clone(), ..twin.clone() },
+                None => Column {
+                    absent_from: Some(self.source()),
+                    ..Column::with_cells(&column.name, std::iter::repeat_n(Cell::Empty, self.rows))
+                },
+            };
+            self.by_key.insert(key(&added.name), self.columns.len());
+            self.columns.push(added);
         }
         for column in &mut self.columns {
             let below = other.find(&column.name);
@@ -183,6 +197,7 @@ impl Table {
             columns: self.columns.iter().map(pick).collect(),
             by_key: self.by_key.clone(),
             rows: rows.len(),
+            rows_above: 0,
             sources: vec![(format!("a part of {}", self.source()), 0)],
             notes: Vec::new(),
             definitions: self.definitions,
@@ -227,7 +242,7 @@ impl Table {
                 let (file, start) = &self.sources[self.sources.partition_point(|(_, start)| *start <= row) - 1];
                 let text = column.get(row).name().unwrap_or_default().chars().take(60).collect();
                 Error::NotANumber {
-                    place: format!("{file}, row {}", row - start + 1),
+                    place: format!("{file}, row {}", self.rows_above + row - start + 1),
                     column: column.name.clone(),
                     text,
                 }

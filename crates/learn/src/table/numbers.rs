@@ -24,6 +24,20 @@ pub struct Numbers {
 }
 
 impl Numbers {
+    /// A number that needs no second look, as nearly all are.
+    #[inline]
+    pub fn read_plain(&self, bytes: &[u8]) -> Option<f64> {
+        match *bytes {
+            [digit @ b'0'..=b'9'] => Some((digit - b'0').into()),
+            _ => fast_float2::parse(bytes).ok().filter(|_| self.certain[POINT] || !bytes.contains(&b'.')),
+        }
+    }
+
+    /// Whether cells have been read that only later ones can settle.
+    pub fn is_in_doubt(&self) -> bool {
+        self.certain == [false; 2] && self.doubtful.iter().any(|cells| !cells.is_empty())
+    }
+
     pub fn read<'a>(&mut self, text: &'a str, column: usize, row: usize) -> Cell<'a> {
         let number = match text.parse::<f64>() {
             _ if text.is_empty() => return Cell::Empty,
@@ -69,25 +83,26 @@ impl Numbers {
     }
 
     /// Rereads the doubtful cells that turn out to group thousands, or says why the file does not show.
-    pub fn settle(self, columns: &mut [Column], separator: u8) -> Result<(), String> {
+    pub fn settle(&mut self, columns: &mut [Column], separator: u8, rows_above: usize) -> Result<(), String> {
+        let doubtful = std::mem::take(&mut self.doubtful);
         let grouping = match self.certain {
             [true, false] => COMMA,
             [false, true] => POINT,
             // Semicolons separate cells where commas are decimal marks.
-            [false, false] if separator == b';' && self.doubtful[POINT].is_empty() => return Ok(()),
+            [false, false] if separator == b';' && doubtful[POINT].is_empty() => return Ok(()),
             _ => {
-                let Some(&(column, row)) = self.doubtful[COMMA].first() else { return Ok(()) };
+                let Some(&(column, row)) = doubtful[COMMA].first() else { return Ok(()) };
                 let (column, row) = (&columns[column as usize], row as usize);
                 let text = format!("{:.3}", column.numbers[row]).replace('.', ",");
                 return Err(format!(
                     "row {}, column {:?}: the comma in {text} may mark decimals or thousands; save the table with \
                      decimal points and no grouping",
-                    row + 1,
+                    rows_above + row + 1,
                     column.name
                 ));
             }
         };
-        for &(column, row) in &self.doubtful[grouping] {
+        for &(column, row) in &doubtful[grouping] {
             let number = &mut columns[column as usize].numbers[row as usize];
             *number = (*number * 1000.0).round();
         }

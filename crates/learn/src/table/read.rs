@@ -1,142 +1,156 @@
 //! Delimited text, plain or gzipped, with whatever stands above the header.
 
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read, Take};
 use std::path::Path;
 
-use csv::{ByteRecord, ReaderBuilder};
+use csv::ByteRecord;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
 
+use super::header::{Header, OPENING_BYTES, records};
 use super::numbers::Numbers;
 use super::{Cell, Column, Table};
 use crate::{Error, Result};
 
-const MAX_COLUMNS: usize = 10_000;
-/// The header and a few rows are looked for within these.
-const OPENING_BYTES: u64 = 1 << 20;
-const OPENING_RECORDS: usize = 50;
+const MAX_ROW_BYTES: u64 = 16 << 20;
+/// The most cells held at once, at 8 bytes each.
+const MAX_CELLS: usize = 1 << 29;
+
+type Cause = Box<dyn std::error::Error>;
 
 impl Table {
     /// Reads a file, or standard input for `-`.
     pub fn open(path: &Path) -> Result<Self> {
-        if path == "-" {
-            return Self::read(io::stdin().lock(), "standard input");
-        }
-        let name = path.display().to_string();
-        let file =
-            std::fs::File::open(path).map_err(|error| Error::Read { file: name.clone(), cause: error.to_string() })?;
-        Self::read(file, &name)
+        TableReader::open(path)?.part(usize::MAX)
     }
 
     /// Reads from `source`; `name` is what notes and errors call it.
     pub fn read(source: impl Read, name: &str) -> Result<Self> {
-        parse(source, name).map_err(|cause| Error::Read { file: name.into(), cause: cause.to_string() })
+        TableReader::new(source, name)?.part(usize::MAX)
     }
 }
 
-fn parse(source: impl Read, name: &str) -> Result<Table, Box<dyn std::error::Error>> {
-    let mut source = BufReader::new(source);
-    let gzipped = source.fill_buf()?.starts_with(&[0x1f, 0x8b]);
-    let source: Box<dyn Read> = if gzipped { Box::new(MultiGzDecoder::new(source)) } else { Box::new(source) };
-    let mut source = DecodeReaderBytesBuilder::new().strip_bom(true).utf8_passthru(true).build(source);
-    let mut opening = Vec::new();
-    source.by_ref().take(OPENING_BYTES).read_to_end(&mut opening)?;
-    let Header { separator, position, cells: header } = Header::find(&opening)?;
+/// Reads a table a part at a time, so that its size does not matter.
+pub struct TableReader<'a> {
+    name: String,
+    header: Header,
+    records: csv::Reader<Take<Box<dyn Read + 'a>>>,
+    numbers: Numbers,
+    rows: usize,
+    blank: usize,
+    headers: usize,
+    short: usize,
+}
 
-    let mut columns: Vec<_> = header.iter().map(|name| Column::with_cells(name, [].into_iter())).collect();
-    let (mut reader, mut record) = (records(opening.chain(source), separator), ByteRecord::new());
-    let (mut numbers, mut rows) = (Numbers::default(), 0);
-    let (mut blank, mut headers, mut short) = (0, 0, 0);
-    for _ in 0..=position {
-        reader.read_byte_record(&mut record)?;
+impl<'a> TableReader<'a> {
+    /// Opens a file, or standard input for `-`.
+    pub fn open(path: &Path) -> Result<Self> {
+        if path == "-" {
+            return Self::new(io::stdin().lock(), "standard input");
+        }
+        let name = path.display().to_string();
+        Self::new(std::fs::File::open(path).map_err(|error| unreadable(&name, error.into()))?, &name)
     }
-    while reader.read_byte_record(&mut record)? {
-        let filled = (0..record.len()).rfind(|&at| !record[at].trim_ascii().is_empty()).map_or(0, |last| last + 1);
-        if filled == 0 {
-            blank += 1;
-        } else if record.iter().map(<[u8]>::trim_ascii).take(filled).eq(header.iter().map(String::as_bytes)) {
-            headers += 1;
-        } else if filled > columns.len() || 2 * record.len() < columns.len() {
-            let line = record.position().map_or(0, csv::Position::line);
-            return Err(format!("line {line} has {} cells, and the header has {}", record.len(), columns.len()).into());
-        } else {
-            short += usize::from(record.len() < columns.len());
+
+    fn new(source: impl Read + 'a, name: &str) -> Result<Self> {
+        Self::past_header(source, name).map_err(|cause| unreadable(name, cause))
+    }
+
+    fn past_header(source: impl Read + 'a, name: &str) -> Result<Self, Cause> {
+        let mut source = BufReader::new(source);
+        let gzipped = source.fill_buf()?.starts_with(&[0x1f, 0x8b]);
+        let source: Box<dyn Read> = if gzipped { Box::new(MultiGzDecoder::new(source)) } else { Box::new(source) };
+        let mut source = DecodeReaderBytesBuilder::new().strip_bom(true).utf8_passthru(true).build(source);
+        let mut opening = Vec::new();
+        source.by_ref().take(OPENING_BYTES).read_to_end(&mut opening)?;
+        let header = Header::find(&opening)?;
+        let whole: Box<dyn Read> = Box::new(io::Cursor::new(opening).chain(source));
+        let mut records = records(whole.take(MAX_ROW_BYTES), header.separator);
+        records.byte_records().take(header.position + 1).try_for_each(|record| record.map(drop))?;
+        let (name, numbers) = (name.into(), Numbers::default());
+        Ok(Self { name, header, records, numbers, rows: 0, blank: 0, headers: 0, short: 0 })
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.records.is_done()
+    }
+
+    /// The next rows, about `cells` in all, or more while the decimal mark is in doubt. The last part has the notes.
+    pub fn part(&mut self, cells: usize) -> Result<Table> {
+        let first_row = self.rows;
+        let mut columns = self.columns(cells).map_err(|cause| unreadable(&self.name, cause))?;
+        columns.retain(|column| !column.name.is_empty() || column.cells().any(|cell| cell != Cell::Empty));
+        let mut table = Table { rows_above: first_row, ..Table::from_columns(&self.name, columns) };
+        let counts = [
+            (self.header.position, "lines above the header, skipped"),
+            (self.blank, "empty rows, skipped"),
+            (self.headers, "repeats of the header, skipped"),
+            (self.short, "rows that end early, whose last cells are read as empty"),
+        ];
+        let counts = counts.iter().filter(|(count, _)| *count > 0);
+        table.notes.extend(counts.map(|(count, what)| format!("{}: {what}: {count}", self.name)));
+        table.notes.retain(|_| self.is_done());
+        Ok(table)
+    }
+
+    fn columns(&mut self, cells: usize) -> Result<Vec<Column>, Cause> {
+        let mut columns: Vec<_> =
+            self.header.cells.iter().map(|name| Column::with_cells(name, [].into_iter())).collect();
+        let (mut record, mut rows) = (ByteRecord::new(), 0);
+        while (rows * columns.len() < cells || self.numbers.is_in_doubt()) && self.next_row(&mut record)? {
+            let mut cells = record.iter();
             for (at, column) in columns.iter_mut().enumerate() {
-                let bytes = record.get(at).unwrap_or_default();
-                let text = str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Into::into);
-                column.push(numbers.read(text.trim(), at, rows));
+                let bytes = cells.next().unwrap_or_default();
+                match self.numbers.read_plain(bytes) {
+                    Some(number) => column.numbers.push(number),
+                    None if self.header.spans_rows(bytes) => {
+                        return Err(format!("line {} opens a quote that takes in the rows below", line(&record)).into());
+                    }
+                    None => column.push(self.numbers.read(String::from_utf8_lossy(bytes).trim(), at, rows)),
+                }
             }
             rows += 1;
+            if rows * columns.len() > MAX_CELLS {
+                return Err(format!("it has more than {MAX_CELLS} cells; use a sample of its rows").into());
+            }
+        }
+        self.numbers.settle(&mut columns, self.header.separator, self.rows)?;
+        self.rows += rows;
+        Ok(columns)
+    }
+
+    /// Reads the next record that holds data, if there is one.
+    fn next_row(&mut self, record: &mut ByteRecord) -> Result<bool, Cause> {
+        let header = &self.header.cells;
+        loop {
+            self.records.get_mut().set_limit(MAX_ROW_BYTES);
+            if !self.records.read_byte_record(record)? && self.records.get_ref().limit() > 0 {
+                return Ok(false);
+            }
+            let filled = (0..record.len()).rfind(|&at| !record[at].trim_ascii().is_empty()).map_or(0, |last| last + 1);
+            if self.records.get_ref().limit() == 0 {
+                return Err(format!("line {} is longer than 16 MiB, or leaves a quote open", line(record)).into());
+            } else if filled == 0 {
+                self.blank += 1;
+            } else if record.iter().map(<[u8]>::trim_ascii).take(filled).eq(header.iter().map(String::as_bytes)) {
+                self.headers += 1;
+            } else if filled > header.len() || 2 * record.len() < header.len() {
+                let (line, cells) = (line(record), record.len());
+                return Err(format!("line {line} has {cells} cells, and the header has {}", header.len()).into());
+            } else {
+                self.short += usize::from(record.len() < header.len());
+                return Ok(true);
+            }
         }
     }
-    numbers.settle(&mut columns, separator)?;
-    columns.retain(|column| !column.name.is_empty() || column.cells().any(|cell| cell != Cell::Empty));
-
-    let mut table = Table::from_columns(name, columns);
-    let counts = [
-        (position, "lines above the header, skipped"),
-        (blank, "empty rows, skipped"),
-        (headers, "repeats of the header, skipped"),
-        (short, "rows that end early, whose last cells are read as empty"),
-    ];
-    table
-        .notes
-        .extend(counts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{name}: {what}: {count}")));
-    Ok(table)
 }
 
-fn records<R: Read>(source: R, separator: u8) -> csv::Reader<R> {
-    ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(source)
+fn unreadable(file: &str, cause: Cause) -> Error {
+    Error::Read { file: file.into(), cause: cause.to_string() }
 }
 
-struct Header {
-    separator: u8,
-    /// The number of records above it.
-    position: usize,
-    cells: Vec<String>,
-}
-
-impl Header {
-    /// The right separator is the one that finds the most names.
-    fn find(opening: &[u8]) -> Result<Self, String> {
-        if opening.contains(&0) {
-            return Err("it is not CSV or TSV text".into());
-        }
-        if opening.len() as u64 == OPENING_BYTES && !opening.iter().any(|byte| b"\r\n".contains(byte)) {
-            return Err("its first line is longer than 1 MiB".into());
-        }
-        let candidates = b"|,;\t".iter().filter_map(|&separator| Self::with_separator(opening, separator));
-        let header = candidates.max_by_key(|header| (header.names(), header.cells.len())).ok_or("it is empty")?;
-        let is_number = |cell: &&String| cell.parse::<f64>().is_ok() && cell.contains('.');
-        if header.names() == 0 || header.cells.iter().filter(is_number).count() > header.names() {
-            return Err("it has no header row that names the columns".into());
-        }
-        if header.cells.len() > MAX_COLUMNS {
-            return Err(format!("it has {} columns, and the limit is {MAX_COLUMNS}", header.cells.len()));
-        }
-        Ok(header)
-    }
-
-    /// The first record that is as wide as most, and mostly filled.
-    fn with_separator(opening: &[u8], separator: u8) -> Option<Self> {
-        let trimmed = |record: ByteRecord| {
-            let mut cells: Vec<_> = record.iter().map(|cell| String::from_utf8_lossy(cell).trim().to_owned()).collect();
-            cells.truncate(cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1));
-            cells
-        };
-        let lines: Vec<_> =
-            records(opening, separator).byte_records().take(OPENING_RECORDS).flatten().map(trimmed).collect();
-        let mut widths: Vec<_> = lines.iter().map(Vec::len).filter(|&width| width > 0).collect();
-        widths.sort_unstable();
-        let usual = *widths.get(widths.len() / 2)?;
-        let is_full = |cells: &Vec<String>| 2 * cells.iter().filter(|cell| !cell.is_empty()).count() > cells.len();
-        let position = lines.iter().position(|cells| cells.len() >= usual && is_full(cells))?;
-        Some(Self { separator, position, cells: lines.into_iter().nth(position)? })
-    }
-
-    fn names(&self) -> usize {
-        self.cells.iter().filter(|cell| cell.contains(char::is_alphabetic) && cell.parse::<f64>().is_err()).count()
-    }
+fn line(record: &ByteRecord) -> u64 {
+    record.position().map_or(0, csv::Position::line)
 }
 
 #[cfg(test)]
@@ -170,11 +184,26 @@ mod tests {
     }
 
     #[test]
+    fn parts_wait_for_the_decimal_mark_and_count_rows_through_the_file() {
+        let mut reader = TableReader::new(&b"a;b\n1.500;1\n7;2\n0,5;3\n2.000;4\nx;5\n"[..], "test.csv").unwrap();
+        let mut next = || reader.part(1).and_then(|part| part.numbers(part.require(["a"])?[0], 0..part.len()));
+        assert_eq!((next().unwrap(), next().unwrap()), (vec![1500.0, 7.0, 0.5], vec![2000.0]));
+        assert!(next().unwrap_err().to_string().contains("row 5"));
+    }
+
+    #[test]
+    fn an_endless_row_is_refused() {
+        let error = Table::read(b"a,b\n1,2\n3,".chain(io::repeat(b'4')), "test.csv").unwrap_err();
+        assert!(error.to_string().contains("line 3 is longer"), "{error}");
+    }
+
+    #[test]
     fn doubt_and_damage_are_named() {
         for (text, cause) in [
             ("a,b\n\"1,234\",1\n", "decimals or thousands"),
             ("a,b\n1,2\n3,4\n5,6,7\n", "line 4 has 3 cells"),
             ("a,b\n1,2\nl2,3\n", "row 2: column \"a\" holds numbers"),
+            ("a,b,c\n1,2,x\n1,2,\"x\n3,4,y\n", "line 3 opens a quote"),
             ("1,2\n3,4\n", "no header"),
             ("b,c\n1,2\n", "no column \"a\""),
             ("", "empty"),

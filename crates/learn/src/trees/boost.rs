@@ -4,7 +4,7 @@ use rand::Rng;
 use rand::seq::index;
 use serde::{Deserialize, Serialize};
 
-use super::{Growth, Tree, sum_of_leaves};
+use super::{Ensemble, Growth, Tree};
 use crate::nn::Tensor;
 use crate::nn::math::sigmoid;
 use crate::statistics::Bins;
@@ -15,7 +15,7 @@ const BINS: usize = 256;
 const LEAST_CURVATURE: f32 = 0.05;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Boosted(Vec<Tree<f32>>);
+pub struct Boosted(Ensemble);
 
 struct Column {
     bins: Bins,
@@ -59,15 +59,15 @@ impl Boosted {
             logits.iter_mut().zip(rows.each_row()).for_each(|(logit, row)| *logit += tree.leaf(row));
             tree
         };
-        Self((0..settings.count("trees")).map(|_| grow()).collect())
+        Self(Ensemble::new((0..settings.count("trees")).map(|_| grow())))
     }
 
     pub fn scores(&self, rows: &Tensor) -> Vec<f32> {
-        sum_of_leaves(&self.0, rows).into_iter().map(sigmoid).collect()
+        self.0.sums(rows).into_iter().map(sigmoid).collect()
     }
 
     pub fn is_sound(&self, width: usize) -> bool {
-        self.0.iter().all(|tree| tree.is_sound(width, |leaf| leaf.is_finite()))
+        self.0.is_sound(width)
     }
 }
 

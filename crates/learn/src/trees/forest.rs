@@ -6,7 +6,7 @@ use rand::{Rng, SeedableRng};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::{Growth, Tree, sum_of_leaves};
+use super::{Ensemble, Growth, Tree};
 use crate::Random;
 use crate::nn::Tensor;
 
@@ -14,7 +14,7 @@ use crate::nn::Tensor;
 const SAMPLE: usize = 4000;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Forest(Vec<Tree<f32>>);
+pub struct Forest(Ensemble);
 
 pub struct Shape {
     pub trees: usize,
@@ -41,16 +41,16 @@ impl Forest {
             let mut grower = Grower { columns, weights, attention, leaf_share, random, values: Default::default() };
             Tree::grow(sample, |sides| grower.decide(sides))
         };
-        Self(seeds.into_par_iter().map(grow).collect())
+        Self(Ensemble::new(seeds.into_par_iter().map(grow).collect::<Vec<_>>()))
     }
 
     /// From 0 to 1.
     pub fn scores(&self, rows: &Tensor) -> Vec<f32> {
-        sum_of_leaves(&self.0, rows).into_iter().map(|sum| sum / self.0.len() as f32).collect()
+        self.0.sums(rows).into_iter().map(|sum| sum / self.0.len() as f32).collect()
     }
 
     pub fn is_sound(&self, width: usize) -> bool {
-        !self.0.is_empty() && self.0.iter().all(|tree| tree.is_sound(width, |leaf| leaf.is_finite()))
+        self.0.is_sound(width)
     }
 }
 

@@ -1,12 +1,14 @@
 //! Decision trees, and three ways of growing them.
 
 mod boost;
+mod ensemble;
 mod forest;
 mod hoeffding;
 
 use serde::{Deserialize, Serialize};
 
 pub use boost::Boosted;
+use ensemble::Ensemble;
 pub use forest::{Forest, Shape};
 pub use hoeffding::grow_anytime_tree;
 
@@ -64,14 +66,4 @@ impl<Leaf> Tree<Leaf> {
         };
         !self.nodes.is_empty() && self.nodes.iter().enumerate().all(sound)
     }
-}
-
-/// The sum of the trees' leaves for each row. Tree by tree, so that each stays in cache.
-fn sum_of_leaves(trees: &[Tree<f32>], rows: &crate::nn::Tensor) -> Vec<f32> {
-    let mut sums = vec![0.0; rows.rows()];
-    let rows = rows.each_row();
-    for tree in trees {
-        sums.iter_mut().zip(rows.clone()).for_each(|(sum, row)| *sum += tree.leaf(row));
-    }
-    sums
 }
