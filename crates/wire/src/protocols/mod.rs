@@ -10,6 +10,8 @@ mod ran;
 mod reader;
 mod rrc;
 mod ss7;
+#[cfg(test)]
+mod tests;
 mod tree;
 mod writer;
 

@@ -181,6 +181,7 @@ impl Dissector {
         let (mut counts, layers) = (self.counts.clone(), &self.layers);
         counts.skipped.add("IP packet never completed", layers.fragments.abandoned);
         counts.skipped.add("SCTP message never completed", layers.sctp.fragments.abandoned);
+        counts.skipped.add("SCCP segment never joined", self.decoder.unjoined_segments());
         counts.skipped.add("association forgotten at the cap", layers.sctp.overflowed() + layers.tcp.overflowed());
         counts
     }

@@ -219,6 +219,7 @@ fn mentions(items: Layout, name: &str) -> bool {
         | Item::More(_, body)
         | Item::Peek(body) => mentions(body, name),
         Item::Elements(set) => Set::of(set).with_name(name).is_some(),
-        Item::Skip(_) | Item::MayEnd | Item::Body | Item::Nas | Item::Payload => false,
+        Item::Payload => name == PAYLOAD.name,
+        Item::Skip(_) | Item::MayEnd | Item::Body | Item::Nas => false,
     })
 }
