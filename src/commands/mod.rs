@@ -1,6 +1,7 @@
 //! One module for each command, or group of commands.
 
 mod decode;
+mod simulate;
 #[cfg(feature = "tables")]
 mod tables;
 
@@ -10,6 +11,8 @@ use std::process::ExitCode;
 pub enum Command {
     /// Show every field of every message, with its bits
     Decode(decode::Arguments),
+    /// Write a simulated network's capture, with its truth, profile and keys
+    Simulate(simulate::Arguments),
     #[cfg(feature = "tables")]
     #[command(flatten)]
     Tables(Box<tables::Command>),
@@ -19,6 +22,7 @@ impl Command {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self {
             Self::Decode(arguments) => decode::run(arguments),
+            Self::Simulate(arguments) => simulate::run(arguments),
             #[cfg(feature = "tables")]
             Self::Tables(command) => command.run(),
         }

@@ -1,0 +1,68 @@
+//! `simulate` from the command line, and its captures as tshark reads them.
+
+use std::path::Path;
+use std::process::{Command, Output};
+
+const BINARY: &str = env!("CARGO_BIN_EXE_cellwitness");
+
+fn simulate(arguments: &str, folder: &Path) -> Output {
+    Command::new(BINARY).current_dir(folder).arg("simulate").args(arguments.split(' ')).output().unwrap()
+}
+
+#[test]
+fn options_override_a_scenario_file() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("lab.toml"), "base = 'registration'\nsubscribers = 500\nduration = '5m'")
+        .unwrap();
+    assert!(simulate("lab.toml -o out/lab --subscribers 3 --clean --link geo", folder.path()).status.success());
+    let text = |name| std::fs::read_to_string(folder.path().join("out/lab").join(name)).unwrap();
+    assert_eq!((text("keys.csv").lines().count(), text("truth.jsonl").len()), (4, 0));
+}
+
+#[test]
+fn mistakes_are_named() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("profile.toml"), "base = 'roaming'").unwrap();
+    for (arguments, cause) in [
+        ("romaing -o out", "not one of roaming, roaming-study"),
+        ("roaming -o out --link moon", "`terrestrial`"),
+        ("roaming -o out --duration 1s", "from 10 seconds"),
+        ("roaming -o profile.toml", "cannot make profile.toml"),
+        ("profile.toml -o .", "would be overwritten"),
+    ] {
+        let output = simulate(arguments, folder.path());
+        let message = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.code() == Some(2) && message.contains(cause), "{message}");
+    }
+}
+
+#[test]
+#[ignore = "needs tshark and ../shared/tools"]
+fn tshark_finds_nothing_malformed_and_agrees_on_every_scenario() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("open.toml"), "base = 'registration'\nciphering = 'nea0'").unwrap();
+    let attacks = "[attacks]\nnull-integrity = 2\ns1-mode-hijack = 1";
+    std::fs::write(folder.path().join("ciphered.toml"), format!("base = 'registration'\n{attacks}")).unwrap();
+    for (arguments, is_null_ciphered) in [
+        ("roaming --subscribers 100 --duration 10h --link geo", false),
+        ("roaming-study --subscribers 3 --duration 20h", false),
+        ("open.toml --subscribers 40 --duration 12m --link drone", true),
+        ("ciphered.toml --subscribers 10 --duration 20m", false),
+        ("upf-flood --subscribers 12 --duration 15s --link leo", false),
+    ] {
+        assert!(simulate(&format!("{arguments} -o ."), folder.path()).status.success());
+        let capture = folder.path().join("traffic.pcapng");
+        let mut tshark = Command::new("tshark");
+        tshark.args(["-n", "-Y", "_ws.malformed or _ws.expert.severity == error", "-o", "sctp.checksum:CRC-32C", "-o"]);
+        let faults =
+            tshark.arg(format!("nas-5gs.null_decipher:{is_null_ciphered}")).arg("-r").arg(&capture).output().unwrap();
+        assert!(
+            faults.status.success() && faults.stdout.is_empty(),
+            "{arguments}: {}",
+            String::from_utf8_lossy(&faults.stdout)
+        );
+        let agree = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/tools/agree");
+        let verdict = Command::new(agree).arg(BINARY).arg(&capture).output().unwrap();
+        assert!(verdict.status.success(), "{arguments}: {}", String::from_utf8_lossy(&verdict.stdout));
+    }
+}
