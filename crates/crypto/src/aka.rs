@@ -121,4 +121,12 @@ mod tests {
         assert_eq!(usim.accept(&made.rand, &made.autn).map(|accepted| accepted.sqn), Some(made.sqn));
         assert!(usim.accept(&[0; 16], &made.autn).is_none());
     }
+
+    #[test]
+    fn milenage_from_opc_matches_test_set_2_of_ts_35_207() {
+        let usim =
+            Usim::with_opc(&octets("0396eb317b6d1c36f19c1c84cd6ffd16"), &octets("53c15671c60a4b731c55b4a441c0bde2"));
+        let made = usim.challenge(&octets("c00d603103dcee52c4478119494202e8"), 0xfd8e_ef40_df7d, [0xaf, 0x17]);
+        assert_eq!([&made.res, &made.autn[8..]].map(hex::encode), ["d3a628ed988620f0", "5df5b31807e258b0"]);
+    }
 }

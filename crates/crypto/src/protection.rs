@@ -56,15 +56,48 @@ mod tests {
     use super::*;
     use crate::octets;
 
+    fn keyed(algorithm: u8, key: &str, bearer: u8) -> Protection {
+        Protection {
+            ciphering: (algorithm.try_into().unwrap(), octets(key)),
+            integrity: (algorithm.try_into().unwrap(), octets(key)),
+            bearer: Bearer::new(bearer).unwrap(),
+        }
+    }
+
+    const KEY: &str = "d3c5d592327fb11c4035c6680af8c6d1";
+
     #[test]
-    fn nia2_matches_test_set_2_of_ts_33_401() {
-        let key = octets("d3c5d592327fb11c4035c6680af8c6d1");
-        let protection = Protection {
-            ciphering: (CipheringAlgorithm::Aes, key),
-            integrity: (IntegrityAlgorithm::Aes, key),
-            bearer: Bearer::new(0x1a).unwrap(),
+    fn nia1_and_nia2_match_the_test_sets_of_ts_33_401() {
+        let snow = keyed(1, "2bd6459f82c5b300952c49104881ff48", 0x1f);
+        assert_eq!(snow.mac(0x38a6_f056, Direction::Uplink, &octets::<11>("3332346263393861373479")), 0x731f_1165);
+        assert_eq!(
+            keyed(2, KEY, 0x1a).mac(0x398a_59b4, Direction::Downlink, &octets::<8>("484583d5afe082ae")),
+            0xb937_87e6
+        );
+    }
+
+    /// The sets end in part of an octet, which is left out.
+    #[test]
+    fn each_cipher_matches_its_first_test_set() {
+        let ciphered = |protection: Protection, count, direction, plain| {
+            let mut bytes = hex::decode(plain).unwrap();
+            protection.cipher(count, direction, &mut bytes);
+            hex::encode(bytes)
         };
-        assert_eq!(protection.mac(0x398a_59b4, Direction::Downlink, &octets::<8>("484583d5afe082ae")), 0xb937_87e6);
+        let plain = "981ba6824c1bfb1ab485472029b71d808ce33e2cc3c0b5fc1f3de8a6dc66b1";
+        assert_eq!(
+            [1, 2].map(|algorithm| ciphered(keyed(algorithm, KEY, 0x15), 0x398a_59b4, Direction::Downlink, plain)),
+            [
+                "5d5bfe75eb04f68ce0a12377ea00b37d47c6a0ba06309155086a859c4341b3",
+                "e9fed8a63d155304d71df20bf3e82214b20ed7dad2f233dc3c22d7bdeeed8e",
+            ]
+        );
+        let (zuc, plain) =
+            (keyed(3, "173d14ba5003731d7a60049470f00a29", 0x0f), "6cf65340735552ab0c9752fa6f9025fe0bd675d9005875b2");
+        assert_eq!(
+            ciphered(zuc, 0x6603_5492, Direction::Uplink, plain),
+            "a6c85fc66afb8533aafc2518dfe784940ee1e4b030238cc8"
+        );
     }
 
     #[test]

@@ -24,4 +24,12 @@ mod tests {
         assert_eq!(deconceal_suci(&identity, &key).as_deref(), Some("274012001002086"));
         assert_eq!(deconceal_suci(&identity, &[1; 32]), None);
     }
+
+    #[test]
+    fn opens_the_profile_b_example_of_annex_c_4_4() {
+        let key = octets("f1ab1074477ebcc7f554ea1c5fc368b1616730155e0041ac447d6301975fecda");
+        let output = "039aab8376597021e855679a9778ea0b67396e68c66df32c0f41e9acca2da9b9d146a33fc2716ac7dae96aa30a4d";
+        let identity = hex::decode(format!("01722410f0ff021b{output}")).unwrap();
+        assert_eq!(deconceal_suci(&identity, &key).as_deref(), Some("274012001002086"));
+    }
 }
