@@ -4,7 +4,8 @@ use std::net::Ipv4Addr;
 
 use cellwitness_wire::protocols::Layer;
 use cellwitness_wire::tree;
-use etherparse::{IpHeaders, PacketBuilder, PacketBuilderStep, TcpHeader};
+use etherparse::{IpHeaders, Ipv4Header, PacketBuilder, PacketBuilderStep, TcpHeader};
+use rand::Rng;
 
 use super::{Device, GATEWAY, Network};
 use crate::stage::{MILLISECOND, encoded, ends};
@@ -31,11 +32,6 @@ pub struct Talk {
 impl Talk {
     pub fn ports(&self, way: Way) -> [u16; 2] {
         if way == Way::Up { self.ports } else { [self.ports[1], self.ports[0]] }
-    }
-
-    fn ip(&self, way: Way) -> PacketBuilderStep<IpHeaders> {
-        let (device, server) = (self.device.address.octets(), self.server.octets());
-        if way == Way::Up { PacketBuilder::ipv4(device, server, 64) } else { PacketBuilder::ipv4(server, device, 54) }
     }
 }
 
@@ -64,24 +60,44 @@ impl Network<'_> {
 
     pub(super) fn udp(&mut self, talk: &Talk, way: Way, payload: &[u8]) {
         let [source, destination] = talk.ports(way);
-        self.tunnel(talk, way, |packet| talk.ip(way).udp(source, destination).write(packet, payload).is_ok());
+        self.tunnel(talk, way, |ip, packet| ip.udp(source, destination).write(packet, payload).is_ok());
     }
 
     pub(super) fn tcp(&mut self, talk: &Talk, way: Way, header: TcpHeader, payload: &[u8]) {
-        self.tunnel(talk, way, |packet| talk.ip(way).tcp_header(header).write(packet, payload).is_ok());
+        self.tunnel(talk, way, |ip, packet| ip.tcp_header(header).write(packet, payload).is_ok());
     }
 
     /// An echo request going up, or its reply. The device's port serves as the identifier.
     pub(super) fn ping(&mut self, talk: &Talk, way: Way, sequence: u16, len: u64) {
-        let (ip, id) = (talk.ip(way), talk.ports[0]);
-        let echo =
-            if way == Way::Up { ip.icmpv4_echo_request(id, sequence) } else { ip.icmpv4_echo_reply(id, sequence) };
-        self.tunnel(talk, way, |packet| echo.write(packet, &opaque(&[], len)).is_ok());
+        let id = talk.ports[0];
+        self.tunnel(talk, way, |ip, packet| {
+            let echo =
+                if way == Way::Up { ip.icmpv4_echo_request(id, sequence) } else { ip.icmpv4_echo_reply(id, sequence) };
+            echo.write(packet, &opaque(&[], len)).is_ok()
+        });
     }
 
-    fn tunnel(&mut self, talk: &Talk, way: Way, write: impl FnOnce(&mut Vec<u8>) -> bool) {
+    fn tunnel(
+        &mut self,
+        talk: &Talk,
+        way: Way,
+        write: impl FnOnce(PacketBuilderStep<IpHeaders>, &mut Vec<u8>) -> bool,
+    ) {
+        let (device, server) = (talk.device.address.octets(), talk.server.octets());
+        let (source, destination, time_to_live) =
+            if way == Way::Up { (device, server, 64) } else { (server, device, 54) };
+        let header = Ipv4Header {
+            source,
+            destination,
+            time_to_live,
+            identification: self.stage.rng.random(),
+            ..Ipv4Header::default()
+        };
         let mut packet = Vec::new();
-        assert!(write(&mut packet), "no payload is too long for IPv4");
+        assert!(
+            write(PacketBuilder::ip(IpHeaders::Ipv4(header, Default::default())), &mut packet),
+            "no payload is too long for IPv4"
+        );
         let message = tree! {
             "e": 1, "teid": talk.device.teids[way as usize], "next-extension-header-type": 133,
             "pdu-session-container": { "pdu-type": way == Way::Up, "qfi": 1 }, "g-pdu": { "payload": packet },

@@ -58,7 +58,7 @@ pub fn ip_frame(ends: Ends, protocol: u8, payload: &[u8]) -> Vec<u8> {
     }
     if let (IpAddr::V4(source), IpAddr::V4(destination)) = (ends.source.ip(), ends.destination.ip()) {
         let mut header = Ipv4Header {
-            total_len: 20 + payload.len() as u16,
+            total_len: (20 + payload.len()).try_into().unwrap_or(u16::MAX),
             time_to_live: 64,
             protocol: IpNumber(protocol),
             source: source.octets(),

@@ -12,6 +12,8 @@ pub struct Packet<'a> {
     pub protocol: u8,
     /// Without any padding that the link added.
     pub payload: &'a [u8],
+    /// How many more bytes the header claims than were captured.
+    pub uncaptured: usize,
     /// The identification and position of a fragment.
     pub fragment: Option<(u32, Position)>,
 }
@@ -36,5 +38,17 @@ pub fn parse(bytes: &[u8]) -> Option<Packet<'_>> {
         let start = u32::from(offset.value()) * 8;
         (id, Position { start, next: start + payload.len() as u32, first: start == 0, last: !more })
     });
-    Some(Packet { source: ip.source_addr(), destination: ip.destination_addr(), protocol, payload, fragment })
+    let claimed = match &ip {
+        LaxIpSlice::Ipv4(v4) => usize::from(v4.header().total_len()),
+        LaxIpSlice::Ipv6(v6) => 40 + usize::from(v6.header().payload_length()),
+    };
+    let uncaptured = claimed.saturating_sub(bytes.len());
+    Some(Packet {
+        source: ip.source_addr(),
+        destination: ip.destination_addr(),
+        protocol,
+        payload,
+        uncaptured,
+        fragment,
+    })
 }

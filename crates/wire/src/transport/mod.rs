@@ -8,12 +8,14 @@ mod pieces;
 mod recent;
 mod sctp;
 mod tcp;
+mod tunnel;
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 pub use link::reads_link_type;
 pub use recent::Recent;
 use serde::{Deserialize, Serialize};
+pub use tunnel::Tunnel;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use self::bytes::Slice;
@@ -91,8 +93,13 @@ pub trait Sink {
     /// `message` may be swapped for a spare one.
     fn message(&mut self, envelope: &Envelope, message: &mut Message);
 
-    /// An IP packet that carries no signalling.
+    /// An IP packet that carries no signalling. Fragments are joined under a new header first.
     fn packet(&mut self, _envelope: &Envelope, _packet: &[u8]) {}
+
+    /// The packet inside a GTP-U G-PDU. Unless this returns true, the G-PDU is then decoded as a message too.
+    fn tunnelled(&mut self, _envelope: &Envelope, _tunnel: Tunnel, _packet: &[u8]) -> bool {
+        false
+    }
 }
 
 impl<F: FnMut(&Envelope, &mut Message)> Sink for F {
@@ -257,7 +264,12 @@ impl Layers {
                     6 => self.tcp.segment(payload, envelope, outlet),
                     _ => Err("other IP, such as ICMP"),
                 };
-                return outcome.inspect_err(|_| outlet.sink.packet(&envelope, bytes.bytes));
+                return outcome.inspect_err(|_| match packet.fragment {
+                    None => outlet.sink.packet(&envelope, bytes.bytes),
+                    Some(_) => {
+                        outlet.sink.packet(&envelope, &build::ip_frame(envelope.ends, other, payload.bytes)[14..])
+                    }
+                });
             }
         };
         self.descend(tunnel, payload, envelope, depth_left, outlet)
@@ -274,7 +286,10 @@ impl Layers {
         envelope.link = envelope.ends.link();
         let digest = xxh3_64(payload.bytes) ^ envelope.ends.digest();
         envelope.duplicate = self.datagrams.repeats(digest, envelope.time, DOUBLE_RECORDING_WINDOW);
-        outlet.deliver(carrier, payload, &envelope);
+        let inside = tunnel::unwrap(envelope.ends, payload.bytes).filter(|_| carrier == Carrier::Gtp);
+        if !inside.is_some_and(|(tunnel, packet)| outlet.sink.tunnelled(&envelope, tunnel, packet)) {
+            outlet.deliver(carrier, payload, &envelope);
+        }
         Ok(())
     }
 }

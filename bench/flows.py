@@ -1,0 +1,63 @@
+"""`features flows` beside nfstream, from capture to CSV, in packets per CPU-second.
+
+Usage: python bench/flows.py BINARY
+"""
+
+import resource
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+RUNS = 3
+PEER = """
+import sys
+from nfstream import NFStreamer
+NFStreamer(source=sys.argv[1], decode_tunnels=True, statistical_analysis=True, n_dissections=0, n_meters=1,
+           idle_timeout=120, active_timeout=120).to_csv(sys.argv[2])
+"""
+WORKLOADS = {
+    "ordinary traffic": ["--clean", "--subscribers", "250"],
+    "with floods": ["--duration", "12m"],
+}
+
+
+def cpu_seconds(*command: str | Path) -> float:
+    """The least of several runs, child processes included."""
+
+    def used() -> float:
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return usage.ru_utime + usage.ru_stime
+
+    def once() -> float:
+        before = used()
+        subprocess.run(command, check=True, capture_output=True)
+        return used() - before
+
+    return min(once() for _ in range(RUNS))
+
+
+def rows(table: Path) -> int:
+    with table.open() as lines:
+        return sum(1 for _ in lines) - 1
+
+
+def main(binary: str) -> None:
+    start_up = cpu_seconds(sys.executable, "-c", "import nfstream")
+    for name, options in WORKLOADS.items():
+        with tempfile.TemporaryDirectory() as folder:
+            capture, our_table, their_table = (Path(folder, file) for file in ("traffic.pcapng", "a.csv", "b.csv"))
+            simulate = [binary, "simulate", "upf-flood", "-o", folder, "--seed", "101", *options]
+            packets = int(subprocess.run(simulate, check=True, capture_output=True, text=True).stderr.split()[1])
+            ours = cpu_seconds(binary, "features", "flows", capture, "-o", our_table)
+            theirs = cpu_seconds(sys.executable, "-c", PEER, capture, their_table) - start_up
+            print(
+                f"flows, {name}: {packets:,} packets; cellwitness {packets / ours:,.0f}/s ({rows(our_table):,} flows), "
+                f"nfstream {packets / theirs:,.0f}/s ({rows(their_table):,} flows): {theirs / ours:.1f}x"
+            )
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 2:
+        sys.exit(__doc__)
+    main(sys.argv[1])
