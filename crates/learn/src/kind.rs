@@ -35,7 +35,7 @@ macro_rules! kinds {
 }
 
 const TRAINING: &str = "epochs=200 batch=100 batches=20 rate=0.001 decay=0 patience=10";
-const FLOW_TRAINING: &str = "epochs=100 batch=128 batches=20 rate=0.001 decay=0 patience=10 filters=32 units=32";
+const FLOW_TRAINING: &str = "epochs=100 batch=128 batches=20 rate=0.001 decay=0 patience=5 filters=32 units=32";
 
 kinds! {
     Auto "auto" "trees=300 leaf-share=0.02",
@@ -53,7 +53,7 @@ kinds! {
     DevNet "devnet" TRAINING "layers=20 margin=5 draws=5000",
     PReNet "prenet" TRAINING "layers=100-50 code=128 partners=30",
     SslCnn "ssl-cnn" TRAINING "rate=0.0001 filters=31 layers=62-62-62",
-    Evolving "evolving" FLOW_TRAINING "group=6 width=64 heads=4 hidden=256 dropout=0.1 layers=48-16 penalty=3 memory=4000",
+    Evolving "evolving" FLOW_TRAINING "group=12 width=64 heads=4 hidden=256 dropout=0.1 layers=48-16 penalty=3 memory=4000",
     EvolvingPaper "evolving-paper" FLOW_TRAINING "width=64 heads=4 hidden=256 dropout=0.1 layers=48-16 penalty=3",
     CnnBiLstm "cnn-bilstm" FLOW_TRAINING "",
     Hatt "hatt" "grace=50 delta=0.0000001 tie=0.05",

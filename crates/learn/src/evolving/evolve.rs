@@ -5,13 +5,9 @@ use rand::seq::SliceRandom;
 use serde::Serialize;
 
 use super::discover::{Group, Suspect};
-use super::{Evolving, Fingerprint, Reweighting, Rule, THRESHOLD};
+use super::{Evolving, Fingerprint, Reweighting};
 use crate::detector::{Judgement, Scorer};
-use crate::labels::NORMAL;
-use crate::neighbours::Neighbours;
 use crate::nn::Tensor;
-use crate::threshold::false_alarm_threshold;
-use crate::trees::{Forest, Shape};
 use crate::{Class, Detector, Error, Random, Result, Table};
 
 /// A model keeps at most this many new classes, so that scoring stays quick however long it evolves.
@@ -19,13 +15,6 @@ const MAX_RULES: usize = 64;
 /// The most flagged rows that are compared with each other, and how many such samples are drawn.
 const SAMPLE: usize = 2000;
 const ROUNDS: usize = 8;
-const TREES: usize = 50;
-const EXAMPLES: usize = 400;
-/// One remembered row in this many is held out to set a rule's threshold.
-const HELD_OUT: usize = 3;
-/// The share of the normal rows, and of each known attack's, that a rule may claim.
-const CLAIMED_NORMAL: f64 = 0.002;
-const CLAIMED_ATTACKS: f64 = 0.01;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct EvolveOptions {
@@ -77,24 +66,32 @@ impl Detector {
     /// A large attack crowds a small one out of a sample, so what is left over is sampled again.
     fn evolve_on(&mut self, rows: &Tensor, reweighting: Reweighting, random: &mut Random) -> Evolution {
         let (layout, mut evolution) = (self.encoder.layout(), Evolution::default());
-        let (mut seen, mut flagged) = (vec![0; self.evolving().known.len()], Vec::new());
+        let (mut seen, mut flagged, mut familiar) = (vec![0; self.evolving().known.len()], Vec::new(), Vec::new());
         for (row, examined) in self.evolving().examine(&layout, rows).into_iter().enumerate() {
             seen[self.evolving().class_of(examined.1)] += 1;
-            flagged.extend(self.evolving().suspect(examined).map(|suspect| (row, suspect, examined.1)));
+            match self.evolving().suspect(examined) {
+                Some(suspect) => flagged.push((row, suspect, examined.1)),
+                None if self.evolving().claimant(examined.0).is_none() => familiar.push(row),
+                None => (),
+            }
         }
         evolution.flagged = flagged.len();
         flagged.shuffle(random);
+        familiar.shuffle(random);
         for _ in 0..ROUNDS {
             let sample = &flagged[..flagged.len().min(SAMPLE)];
             let (suspects, share): (Vec<_>, _) =
                 (sample.iter().map(|found| found.1).collect(), sample.len() as f32 / flagged.len().max(1) as f32);
-            let picked = rows.pick_rows(sample.iter().map(|found| found.0));
-            let (classes, over_limit) =
-                self.form_classes(&picked, &suspects, |class| share * seen[class] as f32, reweighting, random);
+            let others = ((familiar.len() as f32 * share) as usize).min(2 * SAMPLE);
+            let others = familiar.split_off(familiar.len().saturating_sub(others));
+            let numbers: Vec<_> = sample.iter().map(|found| found.0).chain(others).collect();
+            let picked = rows.pick_rows(numbers.iter().copied());
+            let drawn: Vec<_> = seen.iter().map(|&count| share * count as f32).collect();
+            let (classes, over_limit) = self.form_classes(&picked, &suspects, &drawn, reweighting, random);
             let is_last = classes.is_empty() || sample.len() == flagged.len();
             evolution.over_limit = over_limit;
             for mut class in classes {
-                class.rows = class.rows.iter().map(|&at| sample[at].0).collect();
+                class.rows = class.rows.iter().map(|&at| numbers[at]).collect();
                 match evolution.classes.iter_mut().find(|earlier| earlier.name == class.name) {
                     Some(earlier) => earlier.rows.append(&mut class.rows),
                     None => evolution.classes.push(class),
@@ -121,32 +118,33 @@ impl Detector {
         evolving
     }
 
-    /// Makes or widens a class for each group among `suspects`, whose encoded `rows` are given. Also counts the
-    /// groups for which there was no room.
+    /// Makes or widens a class for each group that [`Evolving::discover`] finds, and counts those with no room.
     pub(super) fn form_classes(
         &mut self,
         rows: &Tensor,
         suspects: &[Suspect],
-        seen: impl Fn(usize) -> f32,
+        seen: &[f32],
         reweighting: Reweighting,
         random: &mut Random,
     ) -> (Vec<NewClass>, usize) {
         let (layout, mut classes, mut over_limit) = (self.encoder.layout(), Vec::new(), 0);
-        for Group { mut members, widens } in self.evolving().discover(&layout.one_hot(rows), suspects, seen) {
+        let wide = layout.one_hot(rows);
+        for Group { mut members, widens } in self.evolving().discover(&wide, suspects, seen, random) {
             let evolving = self.evolving();
             let at = widens.unwrap_or(evolving.rules.len());
             if at >= MAX_RULES {
                 over_limit += 1;
                 continue;
             }
-            let earlier = widens.map(|rule| layout.narrowed(&evolving.rules[rule].examples.rows));
-            let mut all: Vec<_> = members.iter().map(|&member| rows.row(member)).collect();
-            all.extend(earlier.iter().flat_map(Tensor::each_row));
+            let earlier = widens.map(|rule| &evolving.rules[rule].examples.rows);
+            let mut all: Vec<_> = members.iter().map(|&member| wide.row(member)).collect();
+            all.extend(earlier.into_iter().flat_map(Tensor::each_row));
             all.shuffle(random);
             let (all, classifier) =
-                (Tensor::from_rows(all, rows.columns()), evolving.classifier.as_ref().map(|(network, _)| network));
-            let (fingerprint, attention) = self.fingerprint(&evolving.baseline, classifier, &all, reweighting, random);
-            let (rule, class) = (evolving.rule(&layout.one_hot(&all), attention, random), evolving.known.len() + at);
+                (Tensor::from_rows(all, wide.columns()), evolving.classifier.as_ref().map(|(network, _)| network));
+            let (fingerprint, attention) =
+                self.fingerprint(&evolving.baseline, classifier, &layout.narrowed(&all), reweighting, random);
+            let (rule, class) = (evolving.rule(&all, Some(attention), random), evolving.known.len() + at);
             if let Scorer::Evolving(evolving) = &mut self.scorer {
                 evolving.rules.splice(at..at + usize::from(widens.is_some()), [rule]);
             }
@@ -160,23 +158,5 @@ impl Detector {
             classes.push(NewClass { name: class.name.clone(), widened: widens.is_some(), rows: members, fingerprint });
         }
         (classes, over_limit)
-    }
-}
-
-impl Evolving {
-    /// Fits `members` against the memory, trying each column as often as its `attention` says.
-    fn rule(&self, members: &Tensor, attention: Vec<f32>, random: &mut Random) -> Rule {
-        let (remembered, width) = (self.memory.rows.rows(), members.columns());
-        let rows = Tensor::from_rows(self.memory.rows.each_row().chain(members.each_row()), width);
-        let negatives: Vec<_> = (0..remembered).filter(|row| row % HELD_OUT != 0).collect();
-        let positives: Vec<_> = (remembered..rows.rows()).collect();
-        let shape = Shape { trees: TREES, leaf_share: 0.001, attention: Some(attention) };
-        let forest = Forest::fit(&rows, [&negatives, &positives], &shape, random);
-        let thresholds = self.known.iter().enumerate().map(|(class, known)| {
-            let scores = forest.scores(&rows.pick_rows(known.rows.clone().filter(|row| row % HELD_OUT == 0)));
-            false_alarm_threshold(scores, if class == NORMAL { CLAIMED_NORMAL } else { CLAIMED_ATTACKS })
-        });
-        let threshold = thresholds.fold(THRESHOLD / 2.0, f32::max).min(0.999);
-        Rule { forest, threshold, examples: Neighbours::new(members.pick_rows(0..members.rows().min(EXAMPLES))) }
     }
 }

@@ -9,6 +9,7 @@ mod extend;
 mod fingerprint;
 mod online;
 mod paper;
+mod rule;
 
 use serde::{Deserialize, Serialize};
 
@@ -16,6 +17,7 @@ pub use evolve::{Evolution, EvolveOptions, NewClass};
 pub use fingerprint::{Fingerprint, Mark, Reweighting};
 pub use online::{Evolver, Formed};
 pub(crate) use paper::Paper;
+use rule::Rule;
 
 use crate::detector::{Calibrated, Judgement, Scorer, Trainer};
 use crate::labels::NORMAL;
@@ -24,10 +26,9 @@ use crate::networks::Network;
 use crate::nn::Tensor;
 use crate::statistics::quantile;
 use crate::threshold::false_alarm_threshold;
-use crate::trees::Forest;
 use crate::{Layout, Result};
 
-const DEFAULT_FALSE_ALARMS: f64 = 0.003;
+const DEFAULT_FALSE_ALARMS: f64 = 0.002;
 /// Every part's score is rescaled so that its own threshold falls here.
 const THRESHOLD: f32 = 0.5;
 /// Distances are in standard deviations of the features. However alike the training rows, less than this is not new.
@@ -58,15 +59,6 @@ struct Known {
     loose: f32,
     /// A row farther than this is unknown.
     strict: f32,
-}
-
-/// A class that evolved.
-#[derive(Clone, Serialize, Deserialize)]
-struct Rule {
-    forest: Forest,
-    threshold: f32,
-    /// Trees extrapolate without limit, so the rule holds only near these.
-    examples: Neighbours,
 }
 
 impl Evolving {
@@ -135,22 +127,6 @@ impl Evolving {
         }
     }
 
-    /// Of the rules that claim a row, the one with the nearest example has it.
-    fn apply_rules(&self, wide: &Tensor, known: &[Nearest], judgements: &mut [Judgement]) {
-        let mut closest = vec![f32::INFINITY; wide.rows()];
-        for (class, rule) in (self.known.len()..).zip(&self.rules) {
-            let scores = rule.forest.scores(wide);
-            let claimed: Vec<_> = (0..wide.rows()).filter(|&row| scores[row] > rule.threshold).collect();
-            for (&row, example) in claimed.iter().zip(rule.examples.nearest(&wide.pick_rows(claimed.iter().copied()))) {
-                let within = (2.0 * known[row].distance).min(2.0 * GREATEST_LINK).min(closest[row]);
-                if example.distance < within {
-                    let score = judgements[row].score.max(rescaled(scores[row], rule.threshold));
-                    (closest[row], judgements[row]) = (example.distance, Judgement { score, class: Some(class) });
-                }
-            }
-        }
-    }
-
     fn class_of(&self, nearest: Nearest) -> usize {
         self.known.partition_point(|known| known.rows.end <= nearest.row)
     }
@@ -172,7 +148,7 @@ impl Evolving {
             && self.baseline.fits(layout, 1)
             && self.memory.is_sound(width)
             && ends == Some(self.memory.rows.rows())
-            && self.rules.iter().all(|rule| rule.forest.is_sound(width) && rule.examples.is_sound(width))
+            && self.rules.iter().all(|rule| rule.is_sound(width))
     }
 }
 

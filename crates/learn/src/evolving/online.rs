@@ -117,9 +117,10 @@ impl<Tag> Evolver<Tag> {
         let rows = Tensor::from_rows(self.waiting.iter().map(|waiting| &waiting.row[..]), self.detector.typical.len());
         let suspects: Vec<_> = self.waiting.iter().map(|waiting| waiting.suspect).collect();
         let seen = self.waiting.front().map_or(0, |oldest| self.clock - oldest.since) as f32 + suspects.len() as f32;
+        let seen = vec![seen; self.detector.evolving().known.len()];
         let mut random = Random::seed_from_u64(self.detector.seed ^ self.clock);
         let (classes, over_limit) =
-            self.detector.form_classes(&rows, &suspects, |_| seen, Reweighting::Growing, &mut random);
+            self.detector.form_classes(&rows, &suspects, &seen, Reweighting::Growing, &mut random);
         self.over_limit += over_limit;
 
         let mut left: Vec<_> = self.waiting.drain(..).map(Some).collect();

@@ -22,7 +22,7 @@ use crate::nn::{Pass, SavedWeights, Tensor, Weights};
 use crate::{Error, Kind, Layout, Random, Result, Settings};
 
 /// Rows scored together: enough to spread each call's fixed cost, and few enough to stay in cache.
-const SCORING_BATCH: usize = 64;
+const SCORING_BATCH: usize = 32;
 
 /// What differs between the networks. The defaults are those of a supervised classifier.
 trait Architecture: Send + Sync {

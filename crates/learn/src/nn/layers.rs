@@ -162,9 +162,33 @@ impl Attention {
         context: &Tensor,
         lengths: Vec<(usize, usize)>,
     ) -> Tensor {
+        let (width, inner) = (queries.columns(), pass.get(self.query.weight).columns());
+        let can_fold = self.query.bias.is_none() && inner == width * self.heads;
+        // Scoring keeps to one way, so that a row gets the same bits in any batch.
+        if can_fold && pass.is_training() && context.rows() > 4 * width {
+            return self.forward_folded(pass, queries, context, lengths);
+        }
         let heads = Heads { count: self.heads, lengths, noise: pass.noise(self.dropout) };
         let (keys, values) = (self.key.forward(pass, context), self.value.forward(pass, context));
         self.output.forward(pass, &self.query.forward(pass, queries).attend(&keys, &values, heads))
+    }
+
+    /// Where each head is as wide as the input, its key projection folds into its query's and its value projection
+    /// into the output's. All heads then attend to the context itself, as one head with more queries.
+    fn forward_folded(&self, pass: &Pass, queries: &Tensor, context: &Tensor, lengths: Vec<(usize, usize)>) -> Tensor {
+        let (rows, width) = (queries.rows(), queries.columns());
+        let fold = |left: &Tensor, right: &Tensor| {
+            let heads = (0..self.heads).map(|head| head * width..(head + 1) * width);
+            let products = heads.map(|head| left.slice(head.clone()).linear(&right.slice(head).transposed(), None));
+            products.reduce(|earlier, next| earlier.beside(&next)).expect("there is a head")
+        };
+        let [query, key, value, output] =
+            [&self.query, &self.key, &self.value, &self.output].map(|layer| pass.get(layer.weight));
+        let lengths = lengths.into_iter().map(|(queries, keys)| (self.heads * queries, keys)).collect();
+        let asked = queries.linear(&fold(query, key), None).reshape(rows * self.heads, width);
+        let mixed = asked.attend(context, context, Heads { count: 1, lengths, noise: pass.noise(self.dropout) });
+        let bias = self.output.bias.map(|bias| pass.get(bias));
+        mixed.reshape(rows, self.heads * width).linear(&fold(&output.transposed(), value).transposed(), bias)
     }
 }
 

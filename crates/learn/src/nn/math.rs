@@ -3,13 +3,30 @@
 /// Runs a block compiled for the widest vectors that this processor has.
 macro_rules! simd {
     ($body:expr) => {
-        pulp::Arch::new().dispatch(
+        $crate::nn::math::vectorised(
             #[inline(always)]
             || $body,
         )
     };
 }
 pub(crate) use simd;
+
+/// The bound matters: a closure of another kind is called through a shim that is not inlined, and so has no vectors.
+/// A function passed by name has the same fault, which is why [`update_by!`] wraps it.
+#[inline(always)]
+pub fn vectorised<T>(work: impl FnOnce() -> T) -> T {
+    pulp::Arch::new().dispatch(work)
+}
+
+/// Applies a function to each value, inlined whatever its size.
+macro_rules! update_by {
+    ($values:expr, $function:path) => {
+        for value in $values.iter_mut() {
+            *value = $function(*value);
+        }
+    };
+}
+pub(crate) use update_by;
 
 const LANES: usize = 8;
 
@@ -134,7 +151,8 @@ pub fn largest(values: &[f32]) -> f32 {
 #[inline(always)]
 pub fn softmax(values: &mut [f32]) -> f32 {
     let peak = largest(values);
-    update(values, |value| exp(value - peak));
+    update(values, |value| value - peak);
+    update_by!(values, exp);
     let total = sum(values, |value| value);
     update(values, |value| value / total);
     peak + total.ln()

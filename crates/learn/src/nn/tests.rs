@@ -190,6 +190,16 @@ fn ragged_cross_attention() {
 }
 
 #[test]
+fn wide_heads_give_the_same_in_training_as_in_scoring() {
+    let (mut weights, input) = (Weights::new(1), random([30, 4], 1));
+    let attention = super::Attention::with_inner_width(&mut weights, 4, 12, 3, 0.0, false);
+    let scored = attention.forward(&Pass::inference(&weights), &input, &input, 5);
+    let (error, gradients) =
+        weights.differentiate(|pass| attention.forward(pass, &input, &input, 5).squared_error(scored.values()));
+    assert!(error < 1e-12 && gradients.iter().all(Option::is_some), "{error}");
+}
+
+#[test]
 fn dropout_uses_one_mask_in_both_directions() {
     let mut noise = None;
     Weights::new(1).differentiate(|pass| {

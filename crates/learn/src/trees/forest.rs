@@ -44,6 +44,32 @@ impl Forest {
         Self(Ensemble::new(seeds.into_par_iter().map(grow).collect::<Vec<_>>()))
     }
 
+    /// For each of the rows after those that have `weights`, the share of positive weight around it, by trees that did not see it.
+    /// Those rows are positive and weigh 1, and the ones before them are negative.
+    pub fn out_of_bag(rows: &Tensor, weights: &[f32], shape: &Shape, random: &mut Random) -> Vec<f32> {
+        let (first, columns) = (weights.len(), rows.transposed());
+        let Ok(negatives) = WeightedIndex::new(weights) else { return vec![0.0; rows.rows() - first] };
+        let (mass, positives) = (negatives.total_weight() / 2.0, (rows.rows() - first) as f32 / 2.0);
+        let drawn = ((3.0 * mass) as usize).clamp(1, SAMPLE);
+        let seeds: Vec<u64> = (0..shape.trees).map(|_| random.random()).collect();
+        let judge = |seed| {
+            let mut random = Random::seed_from_u64(seed);
+            let (inside, outside): (Vec<_>, Vec<_>) = (first..rows.rows()).partition(|_| random.random());
+            let sample = [(0..drawn).map(|_| random.sample(&negatives)).collect(), inside];
+            let weights = [mass / drawn as f32, 1.0].map(|weight| weight / (mass + positives));
+            let (columns, leaf_share) = (&columns, shape.leaf_share);
+            let mut grower =
+                Grower { columns, weights, attention: None, leaf_share, random, values: Default::default() };
+            let tree = Tree::grow(sample, |sides| grower.decide(sides));
+            outside.into_iter().map(|row| (row - first, *tree.leaf(rows.row(row)))).collect::<Vec<_>>()
+        };
+        let mut votes = vec![(0.0, 0.0); rows.rows() - first];
+        for (row, vote) in seeds.into_par_iter().flat_map_iter(judge).collect::<Vec<_>>() {
+            votes[row] = (votes[row].0 + vote, votes[row].1 + 1.0);
+        }
+        votes.into_iter().map(|(sum, count)| sum / f32::max(count, 1.0)).collect()
+    }
+
     /// From 0 to 1.
     pub fn scores(&self, rows: &Tensor) -> Vec<f32> {
         self.0.sums(rows).into_iter().map(|sum| sum / self.0.len() as f32).collect()

@@ -3,7 +3,7 @@
 //! A sequence's scores have one row for each key and one column for each head and query. The softmax then runs down
 //! long rows, with no sum across a vector, however short the sequence is.
 
-use crate::nn::math::{column_sums, exp, simd, update, update_with, update_with_two};
+use crate::nn::math::{column_sums, exp, simd, update, update_by, update_with, update_with_two};
 use crate::nn::matmul::{View, add_product};
 use crate::nn::tensor::Back;
 use crate::nn::{Noise, Tensor};
@@ -145,7 +145,7 @@ fn softmax_down(scores: &mut [f32], columns: usize, scale: f32) {
     for row in scores.chunks_exact_mut(columns) {
         update_with(row, &peaks, |score, peak| (score - peak) * scale);
     }
-    update(scores, exp);
+    update_by!(scores, exp);
     let mut shares = column_sums(scores, columns);
     update(&mut shares, f32::recip);
     for row in scores.chunks_exact_mut(columns) {

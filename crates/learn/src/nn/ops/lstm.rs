@@ -1,7 +1,7 @@
 //! The recurrence of an LSTM over whole sequences. Gates are in the order input, forget, cell, output.
 
 use crate::nn::Tensor;
-use crate::nn::math::{sigmoid, simd, tanh, update, update_with, update_with_two};
+use crate::nn::math::{sigmoid, simd, tanh, update_by, update_with, update_with_two};
 use crate::nn::matmul::{View, add_product, product};
 use crate::nn::tensor::Back;
 
@@ -54,15 +54,15 @@ fn quarters(gates: &mut [f32], units: usize) -> [&mut [f32]; 4] {
 #[inline(always)]
 fn advance(gates: &mut [f32], before: &[f32], cells: &mut [f32], states: &mut [f32], units: usize) {
     for (row, gates) in gates.chunks_exact_mut(4 * units).enumerate() {
-        update(&mut gates[..2 * units], sigmoid);
+        update_by!(gates[..2 * units], sigmoid);
         let [input, forget, candidate, output] = quarters(gates, units);
-        update(candidate, tanh);
-        update(output, sigmoid);
+        update_by!(candidate, tanh);
+        update_by!(output, sigmoid);
         let (cells, states) = (&mut cells[row * units..][..units], &mut states[row * units..][..units]);
         update_with_two(cells, forget, &before[row * units..], |_, forget, before| forget * before);
         update_with_two(cells, input, candidate, |cell, input, candidate| input.mul_add(candidate, cell));
         states.copy_from_slice(cells);
-        update(states, tanh);
+        update_by!(states, tanh);
         update_with(states, output, |squashed, output| squashed * output);
     }
 }
@@ -77,7 +77,7 @@ fn retreat(
     of_cells: &mut [f32],
     units: usize,
 ) {
-    update(cells, tanh);
+    update_by!(cells, tanh);
     for (row, gates) in gates.chunks_exact_mut(4 * units).enumerate() {
         let [inputs, forgets, candidates, outputs] = quarters(gates, units);
         let (before, squashed) = (&before[row * units..][..units], &cells[row * units..][..units]);
