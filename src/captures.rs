@@ -5,13 +5,21 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use cellwitness_engine::{Frames, on_two_threads};
+use cellwitness_wire::transport::Sink;
 use cellwitness_wire::capture::{Frame, Merge, Reader};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+use crate::signals;
+
+const WORTH_A_THREAD: u64 = 1 << 20;
 
 pub struct Captures {
     pub names: Vec<String>,
     merge: Merge,
     progress: ProgressBar,
+    /// In bytes, or 0 for a pipe.
+    size: u64,
 }
 
 impl Captures {
@@ -30,11 +38,31 @@ impl Captures {
             Reader::new(Box::new(progress.wrap_read(stream)), source)
         };
         let readers = paths.iter().enumerate().map(|each| open(each).with_context(|| unreadable(&names[each.0])));
-        Ok(Self { merge: Merge::new(readers.collect::<Result<_>>()?), names, progress })
+        Ok(Self { merge: Merge::new(readers.collect::<Result<_>>()?), names, progress, size })
     }
 
+    /// Ends early if the user has asked to stop.
     pub fn read(&mut self) -> Result<Option<&mut Frame>> {
+        if signals::is_stopping() {
+            return Ok(None);
+        }
         self.merge.read().map_err(|(index, error)| anyhow::Error::new(error).context(unreadable(&self.names[index])))
+    }
+
+    /// Gives every message to `sink`, in order of time. A large input is decoded on a second thread if `threads` allows.
+    pub fn decode_into(&mut self, frames: &mut Frames, sink: &mut impl Sink, threads: usize) -> Result<()> {
+        if threads > 1 && self.size >= WORTH_A_THREAD {
+            return on_two_threads(|handover| self.decode_here(frames, handover), sink);
+        }
+        self.decode_here(frames, sink)
+    }
+
+    fn decode_here(&mut self, frames: &mut Frames, sink: &mut impl Sink) -> Result<()> {
+        while let Some(frame) = self.read()? {
+            frames.frame(frame, sink);
+        }
+        frames.tick(u64::MAX, sink);
+        Ok(())
     }
 
     /// For commands whose own output is the sign of progress.

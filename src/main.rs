@@ -2,6 +2,12 @@
 
 mod captures;
 mod commands;
+mod files;
+mod live;
+mod results;
+mod secret;
+mod setup;
+mod signals;
 
 use std::process::ExitCode;
 

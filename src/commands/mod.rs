@@ -1,8 +1,13 @@
 //! One module for each command, or group of commands.
 
+mod checks;
 mod decode;
 mod features;
 mod simulate;
+mod learn;
+mod manual;
+mod scan;
+mod watch;
 #[cfg(feature = "tables")]
 mod tables;
 
@@ -10,6 +15,18 @@ use std::process::ExitCode;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Find attacks in captures
+    Scan(scan::Arguments),
+    /// Find attacks as they happen: on a pipe, an interface or a folder of rotating captures
+    Watch(watch::Arguments),
+    /// Learn what is normal from clean captures
+    Learn(learn::Arguments),
+    /// List the checks, with their references and look-alikes
+    Checks(checks::Arguments),
+    /// Print a shell's completion script
+    Completions(manual::Completions),
+    /// Print the man page
+    Man(manual::Man),
     /// Show every field of every message, with its bits
     Decode(decode::Arguments),
     /// Write a table of features from captures
@@ -25,6 +42,12 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Scan(arguments) => scan::run(arguments),
+            Self::Watch(arguments) => watch::run(arguments),
+            Self::Learn(arguments) => learn::run(arguments),
+            Self::Checks(arguments) => checks::run(arguments),
+            Self::Completions(arguments) => manual::completions(arguments),
+            Self::Man(arguments) => manual::man(arguments),
             Self::Decode(arguments) => decode::run(arguments),
             Self::Features(command) => command.run(),
             Self::Simulate(arguments) => simulate::run(arguments),

@@ -99,6 +99,10 @@ impl<K: Eq + Hash, V> Table<K, V> {
         std::iter::from_fn(|| self.expire(now, patience)).count() as u64
     }
 
+    pub fn values_mut(&mut self) -> impl Iterator<Item = &mut V> {
+        self.entries.values_mut().map(|(_, value)| value)
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (&K, &V)> {
         self.entries.iter().map(|(key, (_, value))| (key, value))
     }

@@ -1,0 +1,113 @@
+//! Names the fields of a message in a way that holds from one message to the next, for any protocol.
+
+use std::sync::Arc;
+
+use cellwitness_track::{IdentityKind, Seen, mix};
+use cellwitness_wire::{Format, Key, Node, Privacy};
+use foldhash::HashMap;
+
+/// Distinct arrangements of fields that are kept worked out.
+const MOST_SHAPES: usize = 4096;
+
+/// One field's position among those of its message.
+#[derive(Clone, Copy)]
+pub struct Slot {
+    pub index: usize,
+    /// The kind of message, the path, and which repeat of that path it is.
+    pub id: u64,
+    /// The path and the repeat, whatever the kind of message.
+    pub place: u64,
+    /// The field's name with its group's: the same element, wherever it occurs.
+    pub element: u64,
+    pub name: u64,
+}
+
+pub struct Layout {
+    /// The message's name and direction, with the names of the messages nested in it.
+    pub kind: u64,
+    /// Every field that holds a value, other than secrets.
+    pub slots: Vec<Slot>,
+    /// For every field and group, its path.
+    pub paths: Vec<u64>,
+}
+
+impl Layout {
+    pub fn of(seen: &Seen) -> Self {
+        let kind = nested_messages(seen).fold(mix(Key::of(seen.message.name).0, seen.downstream.into()), |kind, node| mix(kind, node.spec().key.0));
+        let (mut paths, mut slots, mut repeats) = (Vec::<u64>::new(), Vec::new(), HashMap::<u64, u64>::default());
+        for node in seen.message.nodes() {
+            let name = node.spec().key.0;
+            let path = mix(node.parent().map_or(0, |parent| paths[parent.index]), name);
+            paths.push(path);
+            if node.spec().is_group() || node.spec().privacy == Privacy::Secret {
+                continue;
+            }
+            let repeat = repeats.entry(path).and_modify(|repeat| *repeat += 1).or_default();
+            let (place, element) = (mix(path, *repeat), mix(node.parent().map_or(0, |parent| parent.spec().key.0), name));
+            slots.push(Slot { index: node.index, id: mix(kind, place), place, element, name });
+        }
+        Self { kind, slots, paths }
+    }
+}
+
+/// The first group of each layer, which is named for the layer's message.
+fn nested_messages<'a>(seen: &Seen<'a>) -> impl Iterator<Item = Node<'a>> {
+    let layers = seen.message.nodes().filter(|node| node.spec().format == Format::Root);
+    layers.filter_map(|layer| layer.children().find(|child| child.spec().is_group()))
+}
+
+/// Whatever is worked out from a layout, kept for the next message with the same fields.
+pub struct Shapes<T>(HashMap<u64, Arc<T>>);
+
+impl<T> Default for Shapes<T> {
+    fn default() -> Self {
+        Self(HashMap::default())
+    }
+}
+
+impl<T> Shapes<T> {
+    pub fn get(&mut self, seen: &Seen, work_out: impl FnOnce(Layout) -> T) -> Arc<T> {
+        let start = seen.message.name.as_ptr().addr() as u64 ^ u64::from(seen.downstream);
+        let shape = seen.message.fields.iter().fold(start, |shape, field| {
+            shape.rotate_left(7).wrapping_add((field.spec.key.0 ^ u64::from(field.parent)).wrapping_mul(0x9e37_79b9_7f4a_7c15) ^ shape >> 11)
+        });
+        if self.0.len() >= MOST_SHAPES {
+            self.0.clear();
+        }
+        self.0.entry(shape).or_insert_with(|| Arc::new(work_out(Layout::of(seen)))).clone()
+    }
+}
+
+/// The scopes within which a message's fields are compared with earlier ones.
+#[derive(Clone, Copy)]
+pub struct Scope {
+    /// The device, where it is known for more than one connection.
+    pub device: Option<u64>,
+    pub node: u64,
+    /// Echoes stay within a conversation.
+    pub echoes: Option<u64>,
+    /// A counter runs on from one connection of a device to the next, and each direction has its own.
+    pub counters: Option<u64>,
+    /// Messages with the same witness are not independent evidence.
+    pub witness: u64,
+}
+
+impl Scope {
+    pub fn of(seen: &Seen) -> Self {
+        let device = seen.subscriber.filter(|subscriber| subscriber.kind != IdentityKind::Device).map(|subscriber| subscriber.key);
+        let party = seen.subscriber.map(|subscriber| subscriber.key).or(seen.conversation);
+        let direction = mix(seen.message.protocol as u64, seen.downstream.into());
+        Self {
+            device,
+            node: seen.sender.key(),
+            echoes: seen.conversation,
+            counters: party.map(|party| mix(party, direction)),
+            witness: party.unwrap_or(mix(seen.envelope.link, seen.envelope.time)),
+        }
+    }
+}
+
+/// The low `len` bits.
+pub fn wrap(value: u64, len: u32) -> u64 {
+    value & u64::MAX.checked_shr(64 - len.min(64)).unwrap_or(0)
+}

@@ -1,0 +1,76 @@
+use cellwitness_track::{Seen, Spot};
+use cellwitness_wire::{Node, key, protocols::{Oddity, Protocol}};
+
+use crate::checks::{ROAMING, Check, Needs, Run, Request};
+use crate::{Finding, Severity};
+
+pub static CHECK: Check = Check {
+    id: "evasive-encoding",
+    summary: "A request is encoded in a way that a firewall and the node behind it may read differently: an operation \
+              code written as an object identifier, padded tags, a repeated identity, or an operation hidden behind \
+              another.",
+    reference: "ITU-T Q.773; TS 29.002 17.1; RFC 6733 4.1",
+    look_alikes: &["an old or careless stack (harmless forms are reported as low)"],
+    advice: "Check that the border firewall decodes this form, or drops it.",
+    fight: Some("FGT1599.505"),
+    needs: Needs::Nothing,
+    protocols: ROAMING,
+    run: &[Run::Request(global_code), Run::Request(oddities), Run::Request(second_operation), Run::Request(diameter)],
+};
+
+const S6A: u64 = 16_777_251;
+
+fn global_code(request: &Request, _: &Seen, body: Node) -> Option<Finding> {
+    let code = body.child(key!("global-opcode")).filter(|_| request.operation.protocol == Protocol::Map)?;
+    let title = format!("{} has its operation code written as an object identifier", request.name());
+    Some(request.raise(&CHECK, Severity::High, title).blame(Spot::public(code), format!("the integer {}", request.operation.code)))
+}
+
+fn oddities(request: &Request, seen: &Seen, _: Node) -> Option<Finding> {
+    let is_harmful = |oddity: &Node| {
+        let harmful = [Oddity::NonMinimalTag, Oddity::UnknownTcapTag, Oddity::RepeatedElement, Oddity::ConstructedString];
+        harmful.iter().any(|&kind| kind as u64 == oddity.number())
+    };
+    let is_long_id = |node: &Node| node.spec().key == key!("otid") && node.field().len > 32;
+    let odd = seen.message.nodes().filter(|node| node.spec().key == key!("oddity") || is_long_id(node));
+    let oddity = odd.max_by_key(|node| is_long_id(node) || is_harmful(node)).filter(|_| !request.sender.is_home())?;
+    let what = if is_long_id(&oddity) { "over-long transaction id" } else { oddity.spec().label(oddity.number()).unwrap_or("oddity") };
+    let title = format!("{} has an unusual encoding: {what}", request.name());
+    let finding = if (is_long_id(&oddity) || is_harmful(&oddity)) && request.operation.protocol == Protocol::Map {
+        request.raise(&CHECK, Severity::Medium, title)
+    } else {
+        request.raise(&CHECK, Severity::Low, title).once_per_node()
+    };
+    Some(finding.about(oddity.number()).blame(Spot::new(oddity, what.into()), "the shortest form, once, in order"))
+}
+
+fn second_operation(request: &Request, seen: &Seen, body: Node) -> Option<Finding> {
+    let components = body.parent().filter(|_| request.operation.protocol == Protocol::Map && !seen.downstream && !request.sender.is_home())?;
+    let first = components.children().find(|component| component.spec().key == key!("invoke"))?.child(key!("opcode"))?;
+    // Version 1 opens with beginSubscriberActivity, and tracing is activated together with subscriber data.
+    let belongs = |code| first.number() == code || first.number() == 54 || [first.number(), code].contains(&50);
+    (!belongs(body.child(key!("opcode"))?.number())).then(|| {
+        let title = format!("{} travels behind {} in one message", request.name(), seen.message.name);
+        let finding = request.raise(&CHECK, Severity::Medium, title).about(u64::MAX);
+        finding.blame(request.operation.code_spot.clone(), first.number()).compare(Spot::public(first))
+    })
+}
+
+fn diameter(request: &Request, seen: &Seen, body: Node) -> Option<Finding> {
+    let root = body.parent().filter(|_| request.operation.protocol == Protocol::Diameter && !request.sender.is_home())?;
+    let single = [key!("user-name"), key!("origin-host"), key!("origin-realm"), key!("destination-realm"), key!("visited-plmn-id")];
+    let mut firsts = [None::<Node>; 5];
+    for avp in body.children() {
+        let Some(first) = single.iter().position(|&key| key == avp.spec().key).and_then(|at| firsts[at].replace(avp)) else { continue };
+        if first.bytes() != avp.bytes() {
+            let title = format!("{} has two different {} values", request.name(), avp.spec().name);
+            return Some(request.raise(&CHECK, Severity::High, title).blame(seen.spot(avp), "absent").compare(seen.spot(first)));
+        }
+    }
+    // S7a shares these commands.
+    let application = root.child(key!("application-id")).filter(|id| ![S6A, 16_777_308].contains(&id.number()))?;
+    (316..=323).contains(&request.operation.code).then(|| {
+        let title = format!("{} is sent under another application's id", request.name());
+        request.raise(&CHECK, Severity::Medium, title).blame(Spot::public(application), S6A)
+    })
+}
