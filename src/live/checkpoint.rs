@@ -32,7 +32,7 @@ impl Checkpoint {
         let lock = std::fs::create_dir_all(folder).and_then(|()| File::create(folder.join("lock"))).with_context(|| unwritable(folder))?;
         lock.try_lock().with_context(|| format!("another cellwitness is using {}", folder.display()))?;
         // A process that was killed while saving leaves its unfinished file.
-        for entry in folder.read_dir()?.flatten().filter(|entry| entry.file_name().to_string_lossy().starts_with(".checkpoint")) {
+        for entry in folder.read_dir()?.flatten().filter(|entry| entry.file_name().to_string_lossy().starts_with(".cellwitness-")) {
             std::fs::remove_file(entry.path())?;
         }
         Ok(Self { path: folder.join("checkpoint"), _lock: lock })
