@@ -10,6 +10,8 @@ mod scan;
 mod watch;
 #[cfg(feature = "tables")]
 mod tables;
+#[cfg(feature = "spec")]
+mod spec;
 
 use std::process::ExitCode;
 
@@ -37,6 +39,10 @@ pub enum Command {
     #[cfg(feature = "tables")]
     #[command(flatten)]
     Tables(Box<tables::Command>),
+    /// Turn a 3GPP specification into a dependency graph, proofs and checks
+    #[cfg(feature = "spec")]
+    #[command(subcommand)]
+    Spec(spec::Command),
 }
 
 impl Command {
@@ -53,6 +59,8 @@ impl Command {
             Self::Simulate(arguments) => simulate::run(arguments),
             #[cfg(feature = "tables")]
             Self::Tables(command) => command.run(),
+            #[cfg(feature = "spec")]
+            Self::Spec(command) => command.run(),
         }
     }
 }

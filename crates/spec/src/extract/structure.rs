@@ -1,0 +1,190 @@
+//! `include` edges from the ASN.1 and from the tables that define NAS messages.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use super::lexicon::element_name;
+use super::{Found, Ground, Reading, Sentence};
+use crate::asn1::Type;
+use crate::clauses::parent;
+use crate::{Basis, Clause, Message, Protocol, Relation, plain};
+
+/// A message with no more fields than this, at any depth, is said to hold them all.
+const SMALL_MESSAGE: usize = 40;
+/// How far below a type the text may point at a field and still mean that the type holds it.
+const MAX_REACH: usize = 5;
+/// Extensions are chained, each inside the last; real chains are under 30 long.
+const MAX_WRAPPERS: usize = 100;
+
+pub fn add(reading: &Reading, messages: &mut [Message], found: &mut Found) {
+    let mut tree = Tree { reading, children: BTreeMap::new() };
+    for (name, definition) in reading.schema.types.iter().filter(|(name, _)| !name.ends_with("-IEs")) {
+        tree.grow(reading.lexicon.spelling(name), &definition.body, definition.clause, 0);
+    }
+    for (holder, children) in &tree.children {
+        for (child, &clause) in children {
+            let evidence = &format!("{holder} ::= {{ {child} }}");
+            found.add(
+                holder,
+                Relation::Include,
+                child,
+                Ground { clause, basis: Basis::Asn1, confidence: 1.0, evidence },
+            );
+        }
+    }
+    for message in messages.iter_mut() {
+        message.fields = match message.protocol {
+            Some(Protocol::Nas) => add_elements(reading, message, found),
+            _ => tree.children.get(&*message.name).into_iter().flatten().map(|(&name, _)| name.into()).collect(),
+        };
+    }
+    add_deep_fields(reading, found);
+}
+
+/// Each name with what it holds directly, and the clause that says so.
+struct Tree<'a> {
+    reading: &'a Reading<'a>,
+    children: BTreeMap<&'a str, BTreeMap<&'a str, usize>>,
+}
+
+impl<'a> Tree<'a> {
+    fn grow(&mut self, holder: &'a str, body: &'a Type, clause: usize, depth: usize) {
+        for (name, inner) in members(self.reading, body) {
+            let is_new = self.children.entry(holder).or_default().insert(name, clause).is_none();
+            // A field holds what its type holds, under the field's own name.
+            if is_new && depth < MAX_REACH && self.reading.message(name).is_none() {
+                match inner {
+                    Type::Named(named) if self.reading.lexicon.spelling(named) == name => {}
+                    _ => self.grow(name, inner, clause, depth + 1),
+                }
+            }
+        }
+    }
+}
+
+/// The named things directly inside `body`, seen through wrappers, aliases and lists.
+fn members<'a>(reading: &'a Reading, body: &'a Type) -> Vec<(&'a str, &'a Type)> {
+    let (mut members, mut pending, mut opened) = (Vec::new(), vec![body], HashSet::new());
+    while let Some(next) = pending.pop().filter(|_| opened.len() < MAX_WRAPPERS) {
+        match next {
+            Type::Fields(fields) => {
+                for (name, inner) in fields.iter().filter(|(name, _)| !is_padding(name)) {
+                    if is_wrapper(name, inner) {
+                        pending.push(inner)
+                    } else {
+                        members.push((reading.lexicon.spelling(name), inner))
+                    }
+                }
+            }
+            Type::List(element) => match &**element {
+                Type::Named(name) => members.push((reading.lexicon.spelling(name), &**element)),
+                inline => pending.push(inline),
+            },
+            Type::Named(name) if reading.message(name).is_some() => members.push((name, &Type::Simple)),
+            Type::Named(name) if opened.insert(name) => {
+                pending.extend(reading.schema.types.get(name).map(|found| &found.body))
+            }
+            Type::Named(_) | Type::Simple => {}
+        }
+    }
+    members
+}
+
+fn is_wrapper(name: &str, inner: &Type) -> bool {
+    regex!(r"^(c\d|message|(late)?([nN]onC|c)riticalExtensions?(Future)?|messageClassExtension(Future)?)(-[rv]\w+)?$")
+        .is_match(name)
+        || matches!(inner, Type::Named(named) if named.contains("-IEs"))
+}
+
+fn is_padding(name: &str) -> bool {
+    regex!(r"^(spare|dummy)\d*(-|$)").is_match(name)
+}
+
+/// Every name inside the type `root`, with the path to it. Other messages carried inside are not opened.
+fn reach<'a>(reading: &'a Reading, root: &'a Type) -> BTreeMap<&'a str, String> {
+    let (mut reached, mut level) = (BTreeMap::new(), vec![(String::new(), root)]);
+    for _ in 0..MAX_REACH {
+        for (path, body) in std::mem::take(&mut level) {
+            for (name, inner) in members(reading, body) {
+                reached.entry(name).or_insert_with(|| {
+                    level.push((format!("{path}.{name}"), inner));
+                    format!("{path}.{name}")
+                });
+            }
+        }
+    }
+    reached
+}
+
+/// Fields further down, which a reader would still name: all those of a small message, and those that a clause
+/// names beside the type.
+fn add_deep_fields(reading: &Reading, found: &mut Found) {
+    let named: Vec<BTreeSet<&str>> =
+        reading.sentences.iter().map(|all| all.iter().flat_map(Sentence::names).collect()).collect();
+    let procedural = |clause: usize| reading.document.clauses[clause].asn1.is_empty();
+    for (name, definition) in &reading.schema.types {
+        let holder = reading.lexicon.spelling(name);
+        let clauses: Vec<usize> = (0..named.len()).filter(|&at| procedural(at) && named[at].contains(holder)).collect();
+        if clauses.is_empty() || name.ends_with("-IEs") {
+            continue;
+        }
+        let reached = reach(reading, &definition.body);
+        let is_small = reached.len() <= SMALL_MESSAGE && reading.message(holder).is_some();
+        for (field, path) in &reached {
+            let naming = clauses.iter().copied().find(|&clause| named[clause].contains(field));
+            if let Some(clause) = naming.or(is_small.then_some(definition.clause)) {
+                let ground =
+                    Ground { clause, basis: Basis::Asn1, confidence: 0.98, evidence: &format!("{holder}{path}") };
+                found.add(holder, Relation::Include, field, ground);
+            }
+        }
+    }
+}
+
+/// A NAS message's table lists its elements, and the subclauses after it are named after the optional ones.
+fn add_elements(reading: &Reading, message: &Message, found: &mut Found) -> Vec<String> {
+    let mut names: Vec<String> = Vec::new();
+    let siblings = reading.document.clauses.iter().enumerate().filter(|(_, clause)| {
+        clause.number == message.clause
+            || parent(&clause.number) == parent(&message.clause) && message.clause.ends_with(".1")
+    });
+    for (index, clause) in siblings.filter(|_| message.direction.is_some()) {
+        let (elements, evidence) = match clause.number == message.clause {
+            true => (table_elements(clause), "a row of the message's table"),
+            false if clause.title.eq_ignore_ascii_case("void") => continue,
+            false => (vec![&*clause.title], clause.paragraphs.first().map_or("", |paragraph| &paragraph.text)),
+        };
+        for name in elements.into_iter().map(element_name) {
+            let name = reading
+                .lexicon
+                .mentions(&format!("{name} IE"))
+                .pop()
+                .filter(|known| plain(&known.name) == plain(name))
+                .map_or(name.into(), |known| known.name);
+            found.add(
+                &message.name,
+                Relation::Include,
+                &name,
+                Ground { clause: index, basis: Basis::Table, confidence: 0.99, evidence },
+            );
+            if !names.contains(&name) {
+                names.push(name);
+            }
+        }
+    }
+    names
+}
+
+/// A row reads: identifier, element, type, reference, presence, format, length.
+fn table_elements(clause: &Clause) -> Vec<&str> {
+    let cells: Vec<&str> = clause.paragraphs.iter().map(|cell| cell.text.as_str()).collect();
+    let element = |at: usize| {
+        let is_row =
+            matches!(cells[at], "M" | "O" | "C") && regex!(r"^(T|T?L?V(-E\d?)?)$").is_match(cells.get(at + 1)?);
+        let reference_apart = regex!(r"^[A-Z\d]+(\.\d+[A-Za-z]*)+$").is_match(cells.get(at.checked_sub(1)?)?);
+        cells.get(at.checked_sub(2 + usize::from(reference_apart))?).copied().filter(|_| is_row)
+    };
+    let is_header = |name: &&str| {
+        regex!(r"(?i)^spare|message (identity|type)$|protocol discriminator|security header type").is_match(name)
+    };
+    (0..cells.len()).filter_map(element).filter(|name| !is_header(name)).collect()
+}

@@ -1,0 +1,308 @@
+//! The dependency graph, and its JSON lines.
+
+use std::collections::{HashMap, HashSet};
+use std::fmt;
+use std::path::Path;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result};
+
+/// Shows and parses a unit enumeration by its JSON name.
+macro_rules! named_as_in_json {
+    ($($type:ty),*) => {$(
+        impl std::fmt::Display for $type {
+            fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+                formatter.pad(serde_json::to_value(self).ok().as_ref().and_then(|name| name.as_str()).unwrap_or_default())
+            }
+        }
+    )*};
+}
+pub(crate) use named_as_in_json;
+
+named_as_in_json!(Relation, Basis, Status, Protocol, Direction);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Relation {
+    /// The source, a key or an algorithm, ciphers the destination.
+    Confidentiality,
+    /// The source, a key or an algorithm, keeps the destination from being altered.
+    Integrity,
+    /// The source tells the receiver who sent the destination.
+    Authentication,
+    /// The source, a counter, tells one sending of the destination from the next.
+    Accounting,
+    /// The source holds the destination.
+    Include,
+    /// The source is an input from which the destination is computed.
+    Generate,
+}
+
+impl Relation {
+    pub const ALL: [Self; 6] =
+        [Self::Confidentiality, Self::Integrity, Self::Authentication, Self::Accounting, Self::Include, Self::Generate];
+}
+
+impl FromStr for Relation {
+    type Err = String;
+
+    fn from_str(name: &str) -> std::result::Result<Self, String> {
+        serde_json::from_value(name.trim().to_lowercase().into()).map_err(|error| error.to_string())
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Basis {
+    Asn1,
+    Table,
+    Sentence,
+    /// Follows from other edges.
+    Inferred,
+    Model,
+    Experiment,
+    /// Written into a graph file by its user.
+    #[default]
+    Given,
+}
+
+/// What captures or experiments say of an edge.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Observed,
+    Unobserved,
+    Contradicted,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Protocol {
+    Nas,
+    Rrc,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Direction {
+    Uplink,
+    Downlink,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Edge {
+    pub source: String,
+    pub destination: String,
+    pub relation: Relation,
+    #[serde(default = "undecided")]
+    pub confidence: f64,
+    #[serde(default)]
+    pub document: String,
+    #[serde(default)]
+    pub clause: String,
+    #[serde(default)]
+    pub basis: Basis,
+    #[serde(default)]
+    pub evidence: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub status: Option<Status>,
+}
+
+fn undecided() -> f64 {
+    0.5
+}
+
+impl Edge {
+    pub fn key(&self) -> (&str, &str, Relation) {
+        (&self.source, &self.destination, self.relation)
+    }
+
+    pub fn reference(&self) -> String {
+        format!("{} {}", self.document, self.clause).trim().into()
+    }
+}
+
+impl fmt::Display for Edge {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{} -{}-> {}", self.source, self.relation, self.destination)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Message {
+    pub name: String,
+    pub protocol: Option<Protocol>,
+    pub direction: Option<Direction>,
+    pub document: String,
+    pub clause: String,
+    /// What it holds directly, seen through wrappers.
+    pub fields: Vec<String>,
+}
+
+/// The ways in which the standard allows a message to be sent, under some condition.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Rule {
+    pub protocol: Protocol,
+    pub message: String,
+    pub direction: Option<Direction>,
+    pub before_security: bool,
+    pub unprotected_after_security: bool,
+    pub unciphered_after_security: bool,
+    pub reference: String,
+}
+
+/// A procedure's messages, in the order in which its text sends them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Flow {
+    pub document: String,
+    pub clause: String,
+    pub title: String,
+    pub protocol: Protocol,
+    pub steps: Vec<FlowStep>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FlowStep {
+    pub message: String,
+    pub direction: Direction,
+    pub clause: String,
+    /// A rejection or failure, sent in place of the usual answer.
+    pub alternative: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Graph {
+    pub edges: Vec<Edge>,
+    pub messages: Vec<Message>,
+    pub rules: Vec<Rule>,
+    pub flows: Vec<Flow>,
+    /// ASN.1 definitions that were too damaged to read.
+    pub unparsed_definitions: usize,
+}
+
+/// One JSON line of a graph.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "lowercase")]
+pub enum Record {
+    Edge(Edge),
+    Definition(Message),
+    Rule(Rule),
+    Flow(Flow),
+    #[serde(other, skip_serializing)]
+    Other,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(tag = "change", rename_all = "lowercase")]
+pub enum Change {
+    Added(Edge),
+    Removed(Edge),
+}
+
+/// A name without its case and punctuation. The marks of `RES*` and `CK'` are part of the name.
+pub fn plain(name: &str) -> String {
+    name.chars().filter(|&c| c.is_alphanumeric() || c == '*' || c == '\'').flat_map(char::to_lowercase).collect()
+}
+
+/// The same for any spelling of one name: TS 33.501 writes `NAS Security Mode Command`.
+pub(crate) fn identity(name: &str) -> String {
+    plain(name.strip_prefix("NAS ").filter(|rest| rest.contains(' ')).unwrap_or(name))
+}
+
+/// The records of a file of JSON lines. Errors name the line.
+pub(crate) fn json_lines<T: serde::de::DeserializeOwned>(bytes: &[u8], path: &Path) -> Result<Vec<T>> {
+    let text = encoding_rs::UTF_8.decode(bytes).0;
+    let record = |(at, line): (usize, &str)| {
+        // Escaped control characters would reach the terminal as real ones.
+        let line = regex!(r"(\\\\)|\\(?:[bfnrt]|u00[0189][[:xdigit:]])|[\x7f-\x9f]").replace_all(line, "$1");
+        serde_json::from_str(&line).map_err(|error| Error::Line(path.into(), at + 1, error.to_string()))
+    };
+    text.lines().enumerate().filter(|(_, line)| !line.trim().is_empty()).map(record).collect()
+}
+
+impl Graph {
+    /// Whether `bytes` are a graph's JSON lines rather than a specification.
+    pub fn is_json(bytes: &[u8]) -> bool {
+        encoding_rs::UTF_8.decode(&bytes[..bytes.len().min(64)]).0.trim_start().starts_with("{\"")
+    }
+
+    pub fn from_json(bytes: &[u8], path: &Path) -> Result<Self> {
+        let mut graph = Self::default();
+        for record in json_lines(bytes, path)? {
+            match record {
+                Record::Edge(edge) => graph.edges.push(edge),
+                Record::Definition(message) => graph.messages.push(message),
+                Record::Rule(rule) => graph.rules.push(rule),
+                Record::Flow(flow) => graph.flows.push(flow),
+                Record::Other => {}
+            }
+        }
+        Ok(graph)
+    }
+
+    pub fn records(&self) -> impl Iterator<Item = Record> {
+        let edges = self.edges.iter().cloned().map(Record::Edge);
+        edges
+            .chain(self.messages.iter().cloned().map(Record::Definition))
+            .chain(self.rules.iter().cloned().map(Record::Rule))
+            .chain(self.flows.iter().cloned().map(Record::Flow))
+    }
+
+    /// Adds another graph. Of two statements of one edge, the more confident stays, or else the first.
+    pub fn merge(&mut self, other: Self) {
+        let mut places = HashMap::new();
+        let mut edges: Vec<Edge> = Vec::new();
+        for edge in self.edges.drain(..).chain(other.edges) {
+            let key = (edge.source.clone(), edge.destination.clone(), edge.relation);
+            let place = *places.entry(key).or_insert(edges.len());
+            match edges.get_mut(place) {
+                Some(kept) if edge.confidence > kept.confidence => *kept = edge,
+                Some(_) => {}
+                None => edges.push(edge),
+            }
+        }
+        self.edges = edges;
+        self.messages.extend(other.messages);
+        self.rules.extend(other.rules);
+        self.flows.extend(other.flows);
+        self.unparsed_definitions += other.unparsed_definitions;
+    }
+
+    /// Removes an edge, however its names are spelt.
+    pub fn remove(&mut self, source: &str, destination: &str, relation: Relation) -> Result<()> {
+        let (before, ends) = (self.edges.len(), (identity(source), identity(destination)));
+        self.edges
+            .retain(|edge| edge.relation != relation || (identity(&edge.source), identity(&edge.destination)) != ends);
+        if self.edges.len() == before {
+            return Err(Error::Request(format!("the graph has no {relation} edge from {source} to {destination}")));
+        }
+        Ok(())
+    }
+
+    /// Keeps the edges that touch one of `names`.
+    pub fn focus(&mut self, names: &[String]) {
+        let names: HashSet<String> = names.iter().map(|name| identity(name)).collect();
+        self.edges
+            .retain(|edge| names.contains(&identity(&edge.source)) || names.contains(&identity(&edge.destination)));
+    }
+
+    /// What `self` has gained and lost since `older`.
+    pub fn changes_since(&self, older: &Self) -> Vec<Change> {
+        fn missing_from<'a>(graph: &Graph, edges: &'a [Edge]) -> impl Iterator<Item = Edge> + use<'a> {
+            let key = |edge: &Edge| (plain(&edge.source), plain(&edge.destination), edge.relation);
+            let present: HashSet<_> = graph.edges.iter().map(key).collect();
+            edges.iter().filter(move |edge| !present.contains(&key(edge))).cloned()
+        }
+        let removed = missing_from(self, &older.edges).map(Change::Removed);
+        removed.chain(missing_from(older, &self.edges).map(Change::Added)).collect()
+    }
+}
+
+impl Change {
+    pub fn edge(&self) -> &Edge {
+        let (Self::Added(edge) | Self::Removed(edge)) = self;
+        edge
+    }
+}
