@@ -62,7 +62,6 @@ pub enum Basis {
     /// Follows from other edges.
     Inferred,
     Model,
-    Experiment,
     /// Written into a graph file by its user.
     #[default]
     Given,
@@ -117,6 +116,11 @@ fn undecided() -> f64 {
 impl Edge {
     pub fn key(&self) -> (&str, &str, Relation) {
         (&self.source, &self.destination, self.relation)
+    }
+
+    /// A contradicted edge stays in a graph only as a record.
+    pub fn stands(&self) -> bool {
+        self.status != Some(Status::Contradicted)
     }
 
     pub fn reference(&self) -> String {
@@ -212,7 +216,7 @@ pub(crate) fn identity(name: &str) -> String {
 }
 
 /// The records of a file of JSON lines. Errors name the line.
-pub(crate) fn json_lines<T: serde::de::DeserializeOwned>(bytes: &[u8], path: &Path) -> Result<Vec<T>> {
+pub fn json_lines<T: serde::de::DeserializeOwned>(bytes: &[u8], path: &Path) -> Result<Vec<T>> {
     let text = encoding_rs::UTF_8.decode(bytes).0;
     let record = |(at, line): (usize, &str)| {
         // Escaped control characters would reach the terminal as real ones.
@@ -242,6 +246,10 @@ impl Graph {
         Ok(graph)
     }
 
+    pub fn standing_edges(&self) -> impl Iterator<Item = &Edge> {
+        self.edges.iter().filter(|edge| edge.stands())
+    }
+
     pub fn records(&self) -> impl Iterator<Item = Record> {
         let edges = self.edges.iter().cloned().map(Record::Edge);
         edges
@@ -250,7 +258,7 @@ impl Graph {
             .chain(self.flows.iter().cloned().map(Record::Flow))
     }
 
-    /// Adds another graph. Of two statements of one edge, the more confident stays, or else the first.
+    /// Adds another graph. Of two statements of one edge, a contradiction stays, or else the more confident.
     pub fn merge(&mut self, other: Self) {
         let mut places = HashMap::new();
         let mut edges: Vec<Edge> = Vec::new();
@@ -258,7 +266,7 @@ impl Graph {
             let key = (edge.source.clone(), edge.destination.clone(), edge.relation);
             let place = *places.entry(key).or_insert(edges.len());
             match edges.get_mut(place) {
-                Some(kept) if edge.confidence > kept.confidence => *kept = edge,
+                Some(kept) if (!edge.stands(), edge.confidence) > (!kept.stands(), kept.confidence) => *kept = edge,
                 Some(_) => {}
                 None => edges.push(edge),
             }
@@ -292,8 +300,8 @@ impl Graph {
     pub fn changes_since(&self, older: &Self) -> Vec<Change> {
         fn missing_from<'a>(graph: &Graph, edges: &'a [Edge]) -> impl Iterator<Item = Edge> + use<'a> {
             let key = |edge: &Edge| (plain(&edge.source), plain(&edge.destination), edge.relation);
-            let present: HashSet<_> = graph.edges.iter().map(key).collect();
-            edges.iter().filter(move |edge| !present.contains(&key(edge))).cloned()
+            let present: HashSet<_> = graph.standing_edges().map(key).collect();
+            edges.iter().filter(move |edge| edge.stands() && !present.contains(&key(edge))).cloned()
         }
         let removed = missing_from(self, &older.edges).map(Change::Removed);
         removed.chain(missing_from(older, &self.edges).map(Change::Added)).collect()

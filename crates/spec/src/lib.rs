@@ -1,6 +1,7 @@
 //! 3GPP specifications to dependency graphs, prover models and verdicts.
 //!
 //! [`Document::open`] reads a file, [`Graph::extract`] finds the relations in it, and [`verify`] proves what they imply.
+//! [`cal`] learns to find more, and [`refine`] checks them against captures and experiments.
 
 /// A regular expression that is compiled on first use.
 macro_rules! regex {
@@ -11,18 +12,21 @@ macro_rules! regex {
 }
 
 mod asn1;
+pub mod cal;
 mod clauses;
 pub mod draw;
 mod error;
 mod extract;
 mod graph;
 mod read;
+pub mod refine;
 pub mod verify;
 
 pub use clauses::Selection;
 pub use error::{Error, Result};
 pub use graph::{
-    Basis, Change, Direction, Edge, Flow, FlowStep, Graph, Message, Protocol, Record, Relation, Rule, Status, plain,
+    Basis, Change, Direction, Edge, Flow, FlowStep, Graph, Message, Protocol, Record, Relation, Rule, Status,
+    json_lines, plain,
 };
 pub use read::{Clause, Document, Paragraph, read_file};
 

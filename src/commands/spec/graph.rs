@@ -4,9 +4,11 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
+use cellwitness_spec::cal::{AttentionMap, Cal};
 use cellwitness_spec::{Change, Edge, Graph, Relation, draw};
 
-use super::{Inputs, Sources, refuse_overwriting, write_lines, write_to, write_typed};
+use super::model::Model;
+use super::{Inputs, Sources, check_outputs, write_lines, write_to, write_typed};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -26,6 +28,12 @@ pub struct Arguments {
     /// Show the edges added and removed since this older specification or graph
     #[arg(long, value_name = "OLDER")]
     diff: Option<PathBuf>,
+    #[command(flatten)]
+    model: Model,
+    /// Show where the model looks in the text when it is asked about this pair
+    #[arg(long, num_args = 2, value_names = ["SOURCE", "DESTINATION"], action = clap::ArgAction::Set, requires = "model", conflicts_with_all = ["diff", "flow"])]
+    attention: Vec<String>,
+    /// Write to this file in place of standard output
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
 }
@@ -41,14 +49,18 @@ enum Format {
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {
-    if let Some(output) = &arguments.output {
-        refuse_overwriting(output, arguments.sources.specs.iter().chain(&arguments.diff))?;
+    let read = arguments.sources.specs.iter().chain(&arguments.diff).chain(&arguments.model.model);
+    check_outputs(&[arguments.output.as_ref()], read)?;
+    let (inputs, cal) = (arguments.sources.open()?, arguments.model.open()?);
+    if let (Some(cal), [source, destination]) = (&cal, &arguments.attention[..]) {
+        let map = cal.attention(&inputs.documents, &arguments.sources.selection(), [source, destination])?;
+        return write_to(arguments.output.as_deref(), |out| write_attention(out, &map, arguments.format));
     }
-    let graph = arguments.graph_of(&arguments.sources.open()?)?;
+    let graph = arguments.graph_of(&inputs, cal.as_ref())?;
     let older = arguments
         .diff
         .as_ref()
-        .map(|path| arguments.graph_of(&Inputs::open(std::slice::from_ref(path))?))
+        .map(|path| arguments.graph_of(&Inputs::open(std::slice::from_ref(path))?, cal.as_ref()))
         .transpose()?;
     write_to(arguments.output.as_deref(), |out| match older {
         Some(older) => write_changes(out, &graph.changes_since(&older), arguments.format),
@@ -58,8 +70,8 @@ pub fn run(arguments: Arguments) -> Result<()> {
 }
 
 impl Arguments {
-    fn graph_of(&self, inputs: &Inputs) -> Result<Graph> {
-        let mut graph = inputs.graph(&self.sources.selection());
+    fn graph_of(&self, inputs: &Inputs, cal: Option<&Cal>) -> Result<Graph> {
+        let mut graph = self.model.graph(cal, inputs, &self.sources.selection())?;
         if !self.focus.is_empty() {
             graph.focus(&self.focus);
         }
@@ -95,13 +107,13 @@ fn write_graph(out: &mut dyn Write, graph: &Graph, format: Format) -> Result<()>
     Ok(())
 }
 
-pub fn write_edge(out: &mut dyn Write, prefix: &str, edge: &Edge) -> std::io::Result<()> {
+fn write_edge(out: &mut dyn Write, prefix: &str, edge: &Edge) -> std::io::Result<()> {
     let line = format!(
         "{prefix}{:<64} {:.2}  {:<20} {}: {}",
         edge.to_string(),
         edge.confidence,
         edge.reference(),
-        edge.basis,
+        edge.status.map_or(edge.basis.to_string(), |status| format!("{}, {status}", edge.basis)),
         edge.evidence
     );
     writeln!(out, "{line}")
@@ -126,6 +138,16 @@ fn write_changes(out: &mut dyn Write, changes: &[Change], format: Format) -> Res
         Format::Dot => write!(out, "{}", draw::changes_dot(changes))?,
         Format::Svg => write!(out, "{}", draw::changes_svg(changes))?,
         Format::Rules => bail!("--diff is written as text, jsonl, dot or svg"),
+    }
+    Ok(())
+}
+
+fn write_attention(out: &mut dyn Write, map: &AttentionMap, format: Format) -> Result<()> {
+    match format {
+        Format::Text => write!(out, "{}", draw::attention_text(map))?,
+        Format::Jsonl => write_typed(out, "attention", [map])?,
+        Format::Svg => write!(out, "{}", draw::attention_svg(map))?,
+        Format::Dot | Format::Rules => bail!("--attention is written as text, jsonl or svg"),
     }
     Ok(())
 }

@@ -1,6 +1,10 @@
 //! `spec`: from a 3GPP specification to a dependency graph, proofs and checks.
 
 mod graph;
+mod lab;
+mod model;
+mod refine;
+mod train;
 mod verify;
 
 use std::io::{self, BufWriter, Write};
@@ -16,6 +20,12 @@ use serde::Serialize;
 pub enum Command {
     /// List what includes, generates and protects what, with the clause behind each edge
     Graph(graph::Arguments),
+    /// Train CAL, the model that reads relations from the text
+    Train(train::Arguments),
+    /// Check the graph against captures and experiments, and correct it
+    Refine(refine::Arguments),
+    /// Perform experiments on a device and a network inside this process
+    Lab(lab::Arguments),
     /// Prove which messages can be read, forged or replayed, with ProVerif or Verifpal
     Verify(verify::Arguments),
 }
@@ -24,6 +34,9 @@ impl Command {
     pub fn run(self) -> Result<ExitCode> {
         match self {
             Self::Graph(arguments) => graph::run(arguments),
+            Self::Train(arguments) => train::run(arguments),
+            Self::Refine(arguments) => refine::run(arguments),
+            Self::Lab(arguments) => lab::run(arguments),
             Self::Verify(arguments) => verify::run(arguments),
         }?;
         Ok(ExitCode::SUCCESS)
@@ -51,6 +64,7 @@ struct Sources {
 struct Inputs {
     documents: Vec<Document>,
     saved: Graph,
+    damage_noted: std::cell::OnceCell<()>,
 }
 
 impl Sources {
@@ -87,21 +101,41 @@ impl Inputs {
     }
 
     /// The saved graphs together with what the rules find in the documents.
-    fn graph(&self, selection: &Selection) -> Graph {
+    fn graph(&self, selection: &Selection) -> Result<Graph> {
+        self.graph_by(selection, |document| Ok(Graph::extract(document, selection)))
+    }
+
+    fn graph_by(&self, selection: &Selection, extract: impl Fn(&Document) -> Result<Graph>) -> Result<Graph> {
         let mut graph = self.saved.clone();
-        graph.edges.retain(|edge| selection.contains(&edge.document, &edge.clause));
-        self.documents.iter().for_each(|document| graph.merge(Graph::extract(document, selection)));
-        if graph.unparsed_definitions > 0 {
-            eprintln!("note: skipped {} ASN.1 definitions that do not parse", graph.unparsed_definitions);
+        graph.edges.retain(|edge| edge.clause.is_empty() || selection.contains(&edge.document, &edge.clause));
+        for document in &self.documents {
+            graph.merge(extract(document)?);
         }
-        graph
+        if graph.unparsed_definitions > 0 {
+            let note = || eprintln!("note: skipped {} ASN.1 definitions that do not parse", graph.unparsed_definitions);
+            self.damage_noted.get_or_init(note);
+        }
+        Ok(graph)
     }
 }
 
-fn refuse_overwriting<'a>(output: &Path, inputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
-    let target = output.canonicalize().ok();
-    let is_input = target.is_some() && inputs.into_iter().any(|input| input.canonicalize().ok() == target);
-    ensure!(!is_input, "{} is also an input; choose another name for the output", output.display());
+/// Checked before any work is done, which may take minutes.
+fn check_outputs<'a>(outputs: &[Option<&PathBuf>], inputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
+    let mut taken: Vec<PathBuf> = inputs.into_iter().filter_map(|input| input.canonicalize().ok()).collect();
+    for output in outputs.iter().flatten().filter(|output| output.as_os_str() != "-") {
+        let target = output.canonicalize().or_else(|_| std::path::absolute(output))?;
+        ensure!(
+            !taken.contains(&target),
+            "{} is also an input or another output; choose another name",
+            output.display()
+        );
+        ensure!(
+            target.parent().is_none_or(Path::is_dir),
+            "cannot write {}: its folder does not exist",
+            output.display()
+        );
+        taken.push(target);
+    }
     Ok(())
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use cellwitness_spec::verify::{self, Flows, Outcome, Property, Prover, ProverKind, Verdict};
-use cellwitness_spec::{Relation, Selection};
+use cellwitness_spec::{Edge, Relation, Selection};
 use indicatif::ProgressBar;
 use rayon::prelude::*;
 
@@ -65,7 +65,8 @@ fn edge(text: &str) -> Result<(String, Relation, String), String> {
 
 pub fn run(arguments: Arguments) -> Result<()> {
     // A procedure's protection is stated all over the document, so `--clauses` selects procedures and not edges.
-    let mut graph = arguments.sources.open()?.graph(&Selection::default());
+    let mut graph = arguments.sources.open()?.graph(&Selection::default())?;
+    graph.edges.retain(Edge::stands);
     for (source, relation, destination) in &arguments.without {
         graph.remove(source, destination, *relation)?;
     }
@@ -122,13 +123,7 @@ fn write_text(out: &mut dyn Write, procedures: &[Vec<Verdict>]) -> Result<()> {
         }
         writeln!(out)?;
     }
-    let all = || procedures.iter().flatten();
-    let outcomes = [Outcome::Violated, Outcome::Holds, Outcome::NoAttackFound, Outcome::Unknown];
-    let counts = outcomes.map(|outcome| (all().filter(|verdict| verdict.verdict == outcome).count(), outcome));
-    let counts: Vec<String> =
-        counts.iter().filter(|(count, _)| *count > 0).map(|(count, outcome)| format!("{count} {outcome}")).collect();
-    let prover = all().find_map(|verdict| verdict.prover).map_or("", ProverKind::name);
-    Ok(writeln!(out, "{prover}: {}", counts.join(", "))?)
+    Ok(writeln!(out, "{}", verify::summary(procedures))?)
 }
 
 fn write_verdict(out: &mut dyn Write, verdict: &Verdict) -> Result<()> {

@@ -14,8 +14,7 @@ fn heading(flow: &Flow) -> String {
 fn note(graph: &Graph, step: &FlowStep) -> String {
     let has = |relation| {
         graph
-            .edges
-            .iter()
+            .standing_edges()
             .any(|edge| edge.relation == relation && edge.destination == step.message && edge.confidence > 0.7)
     };
     let words = [

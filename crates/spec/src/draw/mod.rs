@@ -1,10 +1,12 @@
 //! Graphs and message flows as DOT and SVG. The SVG stands alone, so it can be placed in a page as it is.
 
+mod charts;
 mod flow;
 mod layers;
 
 use std::fmt::Write;
 
+pub use charts::{attention_svg, attention_text, roc_svg};
 pub use flow::{flow_svg, flow_text};
 use quick_xml::escape::escape;
 

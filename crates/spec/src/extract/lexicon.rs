@@ -18,6 +18,8 @@ pub enum Kind {
 }
 
 impl Kind {
+    pub const COUNT: usize = Self::Field as usize + 1;
+
     /// Stands for the kind in a sentence's shape.
     pub fn letter(self) -> char {
         b"MKTCBF"[self as usize].into()

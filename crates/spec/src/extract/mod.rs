@@ -19,11 +19,11 @@ mod structure;
 
 use std::collections::HashSet;
 
-pub(crate) use lexicon::{Kind, Lexicon};
+pub(crate) use lexicon::{Kind, Lexicon, Mention};
 pub(crate) use sentence::Sentence;
 
 use crate::asn1::Schema;
-use crate::{Basis, Document, Edge, Graph, Message, Relation, Selection};
+use crate::{Basis, Document, Edge, Graph, Message, Relation, Rule, Selection};
 
 /// Longer evidence is cut; its clause has the rest.
 const MAX_EVIDENCE: usize = 400;
@@ -61,11 +61,7 @@ impl<'a> Reading<'a> {
         let mut found = Found { document: self.document, edges: Vec::new() };
         let mut messages = self.messages.clone();
         structure::add(self, &mut messages, &mut found);
-        for (clause, sentences) in self.sentences.iter().enumerate() {
-            contents::add(self, clause, sentences, &mut found);
-            derivation::add(self, clause, sentences, &mut found);
-            protection::add(self, clause, sentences, &mut found);
-        }
+        found.edges.extend(self.sentence_edges());
         let rules = permissions::add(self, &mut found);
         protection::infer(self, &mut found);
 
@@ -74,6 +70,36 @@ impl<'a> Reading<'a> {
         graph.flows.retain(|flow| flow.steps.iter().any(|step| selection.contains(&flow.document, &step.clause)));
         graph.merge(Graph { edges: self.select(found.edges, selection), ..Graph::default() });
         graph
+    }
+
+    pub fn sentence_edges(&self) -> Vec<Edge> {
+        let mut found = Found { document: self.document, edges: Vec::new() };
+        for (clause, sentences) in self.sentences.iter().enumerate() {
+            contents::add(self, clause, sentences, &mut found);
+            derivation::add(self, clause, sentences, &mut found);
+            protection::add(self, clause, sentences, &mut found);
+        }
+        found.edges
+    }
+
+    /// Whether a guessed edge could be true although the rules did not find it. The ASN.1 and the tables list all
+    /// that a message holds and how it is protected, and each relation joins only certain kinds of identifier.
+    pub fn leaves_open(&self, rules: &[Rule], guess: &Edge) -> bool {
+        let [source, destination] = [&guess.source, &guess.destination].map(|name| Kind::by_convention(name));
+        let is_unlisted_message =
+            self.message(&guess.destination).is_some() && rules.iter().all(|rule| rule.message != guess.destination);
+        match guess.relation {
+            Relation::Include => {
+                let is_undefined = self.message(&guess.source).is_some_and(|message| message.direction.is_none());
+                self.schema.types.is_empty() && is_undefined
+            }
+            Relation::Generate => {
+                matches!(destination, Some(Kind::Key | Kind::Token)) && self.message(&guess.source).is_none()
+            }
+            Relation::Authentication => source == Some(Kind::Token) && self.message(&guess.destination).is_some(),
+            Relation::Accounting => source == Some(Kind::Counter) && is_unlisted_message,
+            Relation::Confidentiality | Relation::Integrity => source == Some(Kind::Key) && is_unlisted_message,
+        }
     }
 
     /// An edge is selected by its own clause, or by a clause that names both its ends.

@@ -135,7 +135,11 @@ fn listed_after<'a>(reading: &'a Reading, clause: usize, opening: &Sentence) -> 
 
 /// Session management messages are protected only through the message that carries them.
 pub fn is_mobility_management(reading: &Reading, message: &Message) -> bool {
-    let mut ancestors = std::iter::successors(Some(message.clause.as_str()), |clause| parent(clause));
+    // The heading above is asked too, since the standard has misnumbered a definition.
+    let above = reading.document.clauses.windows(2).find(|pair| pair[1].number == message.clause);
+    let starts = std::iter::once(&message.clause)
+        .chain(above.filter(|pair| pair[0].paragraphs.is_empty()).map(|pair| &pair[0].number));
+    let mut ancestors = starts.flat_map(|start| std::iter::successors(Some(start.as_str()), |clause| parent(clause)));
     !message.name.starts_with("SECURITY PROTECTED")
         && ancestors
             .any(|clause| reading.document.title_of(clause).is_some_and(|title| title.contains("mobility management")))

@@ -106,9 +106,16 @@ impl Builder<'_> {
             .filter(|_| step.channel != Channel::Secure)
             .map(|key| self.assign(from, "mac", Term::keyed(Operation::Mac, Term::Name(key), body.clone())));
         let signer = protection.signed.then(|| self.key_pair(from));
-        let signature = signer
-            .as_ref()
-            .map(|key| self.assign(from, "signature", Term::keyed(Operation::Sign, Term::name(key), body.clone())));
+        let signed = |builder: &mut Self, party| {
+            Term::Hash(
+                format!("signed_{channel}"),
+                [builder.values(party, &protection.bound), vec![body.clone()]].concat(),
+            )
+        };
+        let signature = signer.as_ref().map(|key| {
+            let signed = signed(self, from);
+            self.assign(from, "signature", Term::keyed(Operation::Sign, Term::name(key), signed))
+        });
         values.extend(mac.iter().map(|name| (name.clone(), "MAC".into())));
         values.extend(signature.iter().map(|name| (name.clone(), "signature".into())));
         let proof = values.get(parts.len()..).and_then(<[_]>::last).map(|(name, _)| name.clone());
@@ -126,7 +133,8 @@ impl Builder<'_> {
             self.act(to, Action::Check(Term::keyed(Operation::Mac, Term::Name(key), body.clone()), Term::Name(mac)));
         }
         if let (Some(key), Some(signature)) = (signer, signature) {
-            self.act(to, Action::Verify { key, message: body, signature });
+            let message = signed(self, to);
+            self.act(to, Action::Verify { key, message, signature });
         }
         for part in &mut parts {
             part.received = part.wire.clone();

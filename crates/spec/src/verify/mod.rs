@@ -6,6 +6,7 @@ mod procedure;
 mod protection;
 mod prover;
 mod proverif;
+mod report;
 mod verifpal;
 
 use std::collections::HashSet;
@@ -20,6 +21,7 @@ use self::procedure::Procedure;
 pub use self::protection::Ground;
 use self::protection::Protection;
 pub use self::prover::{Prover, ProverKind};
+pub use self::report::{report, summary};
 use crate::graph::named_as_in_json;
 use crate::{Error, Graph, Result, Selection};
 

@@ -13,6 +13,8 @@ pub struct Protection {
     pub tokens: Vec<String>,
     pub tokens_cover_all: bool,
     pub signed: bool,
+    /// Values that are not sent, but that the signature covers as each end knows them.
+    pub bound: Vec<String>,
     pub sealed: bool,
     /// The rule and the edges behind the above, each with its clause.
     pub grounds: Vec<Ground>,
@@ -110,13 +112,13 @@ impl Protection {
             );
             let change = format!("encrypt {message} to a public key of the network, as is done for the SUCI");
             offer(step.direction() == Direction::Uplink, change, Self { sealed: true, ..self.clone() });
-        } else if let Some(token) = self.tokens.first() {
-            offer(
-                true,
-                format!("compute {token} over the whole message{counter}"),
-                Self { tokens_cover_all: true, counted, ..self.clone() },
-            );
-        } else if has_keys || step.direction() == Direction::Uplink {
+            return candidates;
+        }
+        if let Some(token) = self.tokens.first() {
+            let change = format!("compute {token} over the whole message{counter}");
+            offer(true, change, Self { tokens_cover_all: true, counted, ..self.clone() });
+        }
+        if has_keys || step.direction() == Direction::Uplink {
             let key = if has_keys { mac_key.into() } else { format!("a {mac_key} kept from an earlier connection") };
             let change = match self.mac_key {
                 Some(_) => format!("include {} in the MAC of {message}", protocol.counter()),
@@ -125,10 +127,17 @@ impl Protection {
             offer(true, change, Self { mac_key: Some(mac_key.into()), counted, ..self.clone() });
         } else {
             let fresh = if counted { ", over a time stamp too" } else { "" };
+            let agreed = step.agreement.iter().flat_map(|agreement| &agreement.on);
+            let bound: Vec<String> = agreed.filter(|name| !step.carries.contains(name)).cloned().collect();
             offer(
                 true,
                 format!("sign {message}, and whom it is for, with a network key that the UE is given{fresh}"),
                 Self { signed: true, counted, ..self.clone() },
+            );
+            offer(
+                !bound.is_empty(),
+                format!("sign {message} and the {}, with a network key that the UE is given", bound.join(" and ")),
+                Self { signed: true, counted: true, bound, ..self.clone() },
             );
         }
         candidates

@@ -1,0 +1,2 @@
+mod gpt2;
+mod readers;

@@ -1,0 +1,121 @@
+use serde_json::Value;
+
+use crate::{Folder, MINIATURE, records};
+
+/// Verifpal's pass is not a proof, and is named so.
+const PASSES: [&str; 2] = ["holds", "no-attack-found"];
+
+fn verdict<'a>(verdicts: &'a [Value], procedure: &str, subject: &str, property: &str) -> &'a Value {
+    let has = |record: &Value, key: &str, text: &str| record[key].as_str().unwrap().ends_with(text);
+    let is_meant = |record: &&Value| has(record, "procedure", procedure) && has(record, "subject", subject);
+    let found = verdicts.iter().filter(is_meant).find(|record| record["property"] == property);
+    found.unwrap_or_else(|| panic!("no verdict on {property} of {subject} in {procedure}"))
+}
+
+fn passes(verdict: &Value) -> bool {
+    assert_ne!(verdict["verdict"], "unknown", "{verdict}");
+    verdict["verdict"] == PASSES[usize::from(verdict["prover"] == "verifpal")]
+}
+
+#[test]
+fn with_no_prover_the_models_are_still_written() {
+    let folder = Folder::new();
+    let output = folder.command("verify mini.md --format jsonl").env("PATH", "").output().unwrap();
+    assert!(output.status.success() && String::from_utf8_lossy(&output.stderr).contains("cargo install verifpal"));
+    let verdicts = records(&String::from_utf8_lossy(&output.stdout));
+    assert!(!verdicts.is_empty() && verdicts.iter().all(|verdict| verdict["verdict"] == "unknown"));
+    let model = folder.read("spec-models/as_security_mode.pv");
+    assert!(model.contains("derive_krrcint_2(kgnb_v1, ") && model.contains("reachability"), "{model}");
+    assert!(folder.read("spec-models/as_security_mode.vp").contains("reachability"));
+}
+
+#[test]
+#[cfg(unix)]
+fn a_slow_prover_gives_unknown_and_a_broken_one_an_error() {
+    use std::os::unix::fs::PermissionsExt;
+    let folder = Folder::new();
+    for (name, script) in [("slow", "#!/bin/sh\nexec sleep 30\n"), ("broken", "#!/bin/sh\necho out of memory\n")] {
+        folder.write(name, script);
+        std::fs::set_permissions(folder.path(name), PermissionsExt::from_mode(0o755)).unwrap();
+    }
+    let verdicts =
+        folder.records("verify mini.md --clauses 5.3.4,5.3 --prover proverif --prover-path ./slow --timeout 0.05");
+    assert!(
+        verdicts
+            .iter()
+            .all(|verdict| verdict["verdict"] == "unknown" && verdict["note"] == "the prover ran out of time")
+    );
+    folder.refuses("verify mini.md --prover proverif --prover-path ./broken", "out of memory");
+}
+
+#[test]
+#[ignore = "needs a prover"]
+fn verdicts_follow_the_graph_and_the_text() {
+    let folder = Folder::new();
+    let holds = |line: &str, property| {
+        let verdicts = folder.records(&format!("verify {line} --flows flow.toml --no-fixes"));
+        passes(verdict(&verdicts, "", "RRCReconfiguration", property))
+    };
+    folder.write(
+        "flow.toml",
+        "[[procedure]]\nname = 'one'\nprotocol = 'rrc'\nsteps = [{ message = 'RRCReconfiguration' }]",
+    );
+    for (property, edge) in [
+        ("secrecy", "KRRCenc:confidentiality:RRCReconfiguration"),
+        ("secrecy", "KgNB:generate:KRRCenc"),
+        ("integrity", "KRRCint:integrity:RRCReconfiguration"),
+        ("replay", "COUNT:accounting:RRCReconfiguration"),
+    ] {
+        assert!(holds("mini.md", property) && !holds(&format!("mini.md --without {edge}"), property), "{edge}");
+    }
+    folder.write("edited.md", MINIATURE.replace("RRCReconfiguration | - | - | -", "RRCReconfiguration | - | - | +"));
+    assert!(!holds("edited.md", "secrecy") && holds("edited.md", "integrity"));
+}
+
+#[test]
+#[ignore = "needs a prover"]
+fn an_attack_comes_with_a_trace_and_a_proven_fix() {
+    let verdicts = Folder::new().records("verify mini.md --clauses 5.3,5.3.3");
+    let forged = verdict(&verdicts, "RRC setup", "RRCSetup", "authentication");
+    assert!(!passes(forged) && forged["trace"].as_array().unwrap().len() > 1, "{forged}");
+    assert!(forged["fix"]["change"].as_str().unwrap().starts_with("sign RRCSetup"), "{forged}");
+    assert!(PASSES.iter().any(|pass| forged["fix"]["verdict"] == *pass));
+}
+
+#[test]
+#[ignore = "needs a prover and ../shared"]
+fn the_published_verdicts_follow_from_the_standards() {
+    let folder = Folder::new();
+    let run =
+        |file: &str, clauses: &str| folder.records(&format!("verify shared/standards/{file} --no-fixes {clauses}"));
+    let verdicts = [run("38331-i40.zip", ""), run("24501-j11.md", ""), run("33501-k.md", "--clauses 6.1.3.2")].concat();
+    for (procedure, subject, property, expected) in [
+        ("RRC setup", "RRCSetupRequest.ue-Identity", "secrecy", false),
+        ("RRC setup", "RRCSetupRequest", "authentication", false),
+        ("setup, rejected", "RRCReject", "authentication", false),
+        ("before AS security", "RRCRelease", "authentication", false),
+        ("resume, answered with setup", "RRCSetup", "authentication", false),
+        ("re-establishment, answered with setup", "RRCSetup", "authentication", false),
+        ("before AS security", "UECapabilityInformation", "integrity", false),
+        ("", "SecurityModeFailure", "authentication", false),
+        ("RRC resume", "RRCResumeRequest.resumeCause", "integrity", false),
+        ("", "MIB", "authentication", false),
+        ("", "SIB1", "authentication", false),
+        ("", "Paging", "authentication", false),
+        ("AS security mode", "SecurityModeCommand", "integrity", true),
+        ("AS security mode", "SecurityModeCommand", "replay", true),
+        ("AS security mode", "SecurityModeComplete", "authentication", true),
+        ("AS security mode", "SecurityModeComplete", "secrecy", false),
+        ("after AS security", "RRCReconfiguration", "secrecy", true),
+        ("after AS security", "RRCReconfiguration", "integrity", true),
+        ("before security", "AUTHENTICATION REJECT", "authentication", false),
+        ("before security", "REGISTRATION REJECT", "authentication", false),
+        ("before security", "SERVICE REJECT", "authentication", false),
+        ("before security", "IDENTITY REQUEST", "authentication", false),
+        ("5G-AKA", "before key confirmation", "authentication", false),
+        ("5G-AKA", "UE agrees with SEAF on KSEAF after key confirmation", "authentication", true),
+        ("5G-AKA", "SEAF agrees with UE on KSEAF", "authentication", true),
+    ] {
+        assert_eq!(passes(verdict(&verdicts, procedure, subject, property)), expected, "{property} of {subject}");
+    }
+}
