@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Messages, is_field};
 use crate::extract::Kind;
 use crate::graph::named_as_in_json;
-use crate::{Edge, Message, Protocol, Relation};
+use crate::{Basis, Edge, Message, Protocol, Relation};
 
 named_as_in_json!(Action);
 
@@ -105,12 +105,17 @@ impl<'a> Plan<'a> {
     pub fn conclusion(&self, findings: &HashMap<String, Finding>) -> Option<(bool, String)> {
         let [at_relay, varied] = [&self.at_relay, &self.varying].map(|planned| findings.get(&planned.as_ref()?.id));
         let Edge { source, destination, relation, .. } = self.edge;
+        let is_key = |name: &String| Kind::by_convention(name) == Some(Kind::Key);
         let (attack, effects): (_, &[&str]) = match relation {
             Relation::Include => {
                 let is_held = at_relay?.fields.iter().any(|field| is_field(field, destination));
                 return is_held.then(|| (true, format!("{source} was sent with {destination}")));
             }
-            Relation::Generate => return varied?.effect(source, &[destination], destination),
+            Relation::Generate => {
+                // The text may name a parameter of another derivation of the same key, such as that of a handover.
+                let may_be_elsewhere = self.edge.basis == Basis::Sentence && !is_key(source);
+                return varied?.effect(source, &[destination], destination).filter(|(holds, _)| *holds || !may_be_elsewhere);
+            }
             Relation::Authentication => return at_relay?.forgery(source, destination),
             Relation::Confidentiality => (format!("reading {destination} without keys"), &["keystream"]),
             Relation::Integrity => (format!("altering {destination}"), &["mac"]),
@@ -123,7 +128,6 @@ impl<'a> Plan<'a> {
             (at_relay.filter(|found| matches!(found.outcome, Outcome::Rejected | Outcome::Hidden))?, varied?);
         let (holds, effect) = varied.effect(source, effects, &format!("its {}", effects.join(" or ")))?;
         // A key that only feeds other keys is not the one that protects.
-        let is_key = |name: &String| Kind::by_convention(name) == Some(Kind::Key);
         let is_indirect = holds && is_key(source) && varied.changed.iter().any(is_key);
         (!is_indirect).then(|| (holds, format!("{attack} failed{}, and {effect}", at_relay.failed_checks())))
     }

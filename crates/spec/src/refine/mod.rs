@@ -128,6 +128,10 @@ pub fn apply(graph: &mut Graph, whole: &Graph, evidence: &Evidence) -> Vec<Rulin
 fn has_no_place(edge: &Edge, messages: &Messages, whole: &Graph) -> Option<(bool, String)> {
     let is_defining = |edge: &&Edge| edge.basis == Basis::Asn1;
     let message = messages.get(&edge.source).filter(|_| edge.relation == Relation::Include && !is_defining(&edge))?;
+    // Another standard has its own names for the fields: `NCC` for `nextHopChainingCount`.
+    if edge.basis == Basis::Sentence && edge.document != message.document {
+        return None;
+    }
     let (mut inside, mut known) = (HashSet::from([&message.name]), 0);
     while message.protocol == Some(Protocol::Rrc) && known < inside.len() {
         known = inside.len();
