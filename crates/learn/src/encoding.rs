@@ -205,7 +205,7 @@ impl Encoder {
                 encoder.numbers.push((name.into(), Scale::fit(&table.numbers(column, 0..table.len())?, scaling)));
             }
         }
-        for (names, why) in left_out.iter().zip(["identifiers or times", "labels", "empty"]) {
+        for (names, why) in left_out.iter().zip(["identifiers, times or remarks", "labels", "empty"]) {
             if !names.is_empty() {
                 let names: Vec<_> = names.chunks(8).map(listed).collect();
                 notes.push(format!("left out of the features as {why}: {}", names.join(", ")));
@@ -220,6 +220,10 @@ impl Encoder {
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.numbers.iter().map(|(name, _)| &**name).chain(self.categories.iter().map(|(name, _)| &**name))
+    }
+
+    pub fn position_of_number(&self, name: &str) -> Option<usize> {
+        self.numbers.iter().position(|(known, _)| key(known) == key(name))
     }
 
     pub fn layout(&self) -> Layout {

@@ -32,6 +32,27 @@ impl Neighbours {
         Self { rows, blocks: OnceLock::new() }
     }
 
+    /// At most `limit` of `rows` such that every row is near one: within `radius`, or more if that takes too many.
+    /// Also gives each row's distance from those chosen before it, which is what a fresh row's would be.
+    pub fn cover(rows: &Tensor, radius: f32, limit: usize) -> (Vec<usize>, Vec<f32>) {
+        let (mut chosen, mut distances) = (Vec::new(), Vec::new());
+        for start in (0..rows.rows()).step_by(8 * BLOCK) {
+            let (batch, earlier) = (start..rows.rows().min(start + 8 * BLOCK), chosen.len());
+            let found = Self::new(rows.pick_rows(chosen.iter().copied())).nearest(&rows.pick_rows(batch.clone()));
+            simd!(for (row, Nearest { distance: mut least, .. }) in batch.zip(found) {
+                for &other in &chosen[earlier..] {
+                    least = least.min(distance(rows.row(row), rows.row(other)));
+                }
+                distances.push(least);
+                chosen.extend((least > radius).then_some(row));
+            });
+            if chosen.len() > limit {
+                return Self::cover(rows, 1.5 * radius, limit);
+            }
+        }
+        (chosen, distances)
+    }
+
     pub fn is_sound(&self, width: usize) -> bool {
         self.rows.rows() > 0 && self.rows.columns() == width
     }
@@ -43,6 +64,13 @@ impl Neighbours {
     /// For each of the rows, the nearest other one.
     pub fn nearest_other(&self) -> Vec<Nearest> {
         self.rows.map_batches(BLOCK, |start, queries| self.search(queries, Some(start)))
+    }
+
+    /// For each query, the nearest row other than the query itself, if it is one of them.
+    pub fn nearest_unequal(&self, queries: &Tensor) -> Vec<Nearest> {
+        let found = self.nearest(queries);
+        let others = self.nearest_other();
+        found.into_iter().map(|nearest| if nearest.distance == 0.0 { others[nearest.row] } else { nearest }).collect()
     }
 
     /// The distance between every two rows.

@@ -18,7 +18,7 @@ impl HeldOut {
         let (rate, normal, attacks) =
             (stated_rate.unwrap_or(DEFAULT_FALSE_ALARMS), self.normal.len(), self.attacks.len());
         let counted = format!("on {normal} normal and {attacks} attack rows held out");
-        let capped = format!("for at most {}% false alarms", (rate * 1e8).round() / 1e6);
+        let capped = format!("for at most {}% false alarms", percent(rate));
         let f1 = |caught: f64, flagged: f64| caught / (flagged + attacks as f64);
         if presumed && attacks > 0 && stated_rate.is_none() {
             // Lee and Liu's measure, which peaks near the best F1 without knowing which unlabelled rows are attacks.
@@ -58,6 +58,10 @@ pub(crate) fn false_alarm_threshold(normal: impl IntoIterator<Item = f32>, rate:
     scores.sort_by(|a, b| b.total_cmp(a));
     let above = (((scores.len() + 1) as f64 * rate) as usize).saturating_sub(1);
     scores.get(above).or(scores.last()).copied().unwrap_or(0.0)
+}
+
+pub(crate) fn percent(share: f64) -> f64 {
+    (share * 1e8).round() / 1e6
 }
 
 #[cfg(test)]

@@ -39,7 +39,7 @@ pub struct Training {
     normal: Option<String>,
     #[arg(long, default_value_t = 0, value_name = "N")]
     seed: u64,
-    /// The share of normal rows that may be flagged [default: at most 0.01; 0.002 for `evolving`]
+    /// The share of normal rows that may be flagged [default: at most 0.01; for `evolving` 0.005, or 0.001 with no attacks]
     #[arg(long, value_name = "RATE")]
     false_alarms: Option<f64>,
     /// Keep the informative features, or the N best, by mutual information and mean absolute difference

@@ -20,6 +20,8 @@ use crate::{ColumnChoices, Error, Kind, Labels, Layout, Random, Result, Selectio
 const FOLDS: usize = 5;
 /// With this many attacks one fold is enough to set a threshold on, and the others are not tried.
 const PLENTY_OF_ATTACKS: usize = 1000;
+/// Bursts of clean flows form crowds at up to about this distance from a few minutes of earlier ones.
+const LIVE_NOVELTY: &str = "novelty=7";
 const BACKGROUND_CENTRES: usize = 8;
 const BACKGROUND_SAMPLE: usize = 2000;
 
@@ -54,6 +56,7 @@ impl Default for Options {
 /// The encoded table, and all else that training any model needs.
 pub(crate) struct Trainer<'a> {
     pub rows: Tensor,
+    pub encoder: &'a Encoder,
     pub layout: Layout,
     pub groups: Groups,
     pub settings: Settings,
@@ -69,9 +72,11 @@ pub(crate) type Calibrated = (Scorer, (f32, String));
 
 impl Detector {
     /// An `evolving` detector from normal rows alone, which flags about one fresh normal row in 10,000, or as few as
-    /// the number of rows can show. It needs 2 rows, and does well with a few thousand.
+    /// the number of rows can show. It needs 2 rows, and does well with a few thousand. It expects rows to come in
+    /// bursts, as live traffic does, so only a crowd that is far from all of them becomes a class.
     pub fn baseline(table: &Table, seed: u64, progress: Progress) -> Result<Self> {
-        let options = Options { kind: Kind::Evolving, seed, false_alarms: Some(1e-4), ..Options::default() };
+        let (settings, false_alarms) = (vec![LIVE_NOVELTY.into()], Some(1e-4));
+        let options = Options { kind: Kind::Evolving, seed, settings, false_alarms, ..Options::default() };
         Self::train(table, &Labels::all_normal(table.len()), &options, progress)
     }
 
@@ -79,7 +84,8 @@ impl Detector {
     pub fn train(table: &Table, labels: &Labels, options: &Options, progress: Progress) -> Result<Self> {
         assert_eq!(labels.of_row.len(), table.len(), "the labels are of another table");
         let (kind, labels) = (options.kind, labels.clone().without_empty_classes());
-        let settings = Settings::new(kind, &options.settings)?;
+        let live = (kind == Kind::Evolving && table.is_from_capture()).then(|| LIVE_NOVELTY.into());
+        let settings = Settings::new(kind, live.as_slice())?.changed(kind, &options.settings)?;
         let (mut random, mut notes) = (Random::seed_from_u64(options.seed), Vec::new());
         let mut groups = labels.groups(&mut random);
         let presumed = groups.normal().is_empty();
@@ -117,11 +123,13 @@ impl Detector {
         let class =
             |(name, rows): (String, &Vec<usize>)| Class { name, rows: rows.len(), fingerprint: None, dropped: false };
         let classes = labels.names.into_iter().zip(&groups.classes).map(class).collect();
-        let mut trainer = Trainer { rows, layout, groups, settings, options, random, presumed, progress };
+        let mut trainer =
+            Trainer { rows, encoder: &encoder, layout, groups, settings, options, random, presumed, progress };
         let (scorer, (threshold, calibration)) = trainer.run()?;
+        let settings = trainer.settings;
         Ok(Self {
             kind,
-            settings: trainer.settings,
+            settings,
             seed: options.seed,
             encoder,
             classes,

@@ -68,15 +68,19 @@ impl Evolving {
         let crowds = self.crowds(wide, suspects, seen);
         let drafts: Vec<_> =
             crowds.iter().map(|crowd| self.rule(&wide.pick_rows(crowd.iter().copied()), None, random)).collect();
-        let kin = components(&(0..crowds.len()).collect::<Vec<_>>(), |a, b| drafts[a].is_akin(&drafts[b]));
+        let kin =
+            components(&(0..crowds.len()).collect::<Vec<_>>(), |a, b| drafts[a].is_akin(&drafts[b], self.protocol));
         let group = |kin: Vec<usize>| {
             let members: Vec<_> = kin.iter().flat_map(|&crowd| &crowds[crowd]).copied().collect();
-            let akin = || self.rules.iter().position(|rule| kin.iter().any(|&crowd| rule.is_akin(&drafts[crowd])));
+            let akin = || {
+                self.rules.iter().position(|rule| kin.iter().any(|&crowd| rule.is_akin(&drafts[crowd], self.protocol)))
+            };
             Group { widens: self.linked_rule(wide, suspects, &members).or_else(akin), members }
         };
         let mut groups: Vec<_> = kin.into_iter().map(group).collect();
         groups.sort_by_key(|group| std::cmp::Reverse(group.members.len()));
-        if !groups.is_empty() {
+        // Bursts of normal rows would be in surplus too.
+        if !groups.is_empty() && self.novelty == 0.0 {
             self.gather(&mut groups, wide, suspects, seen.into(), random);
         }
         groups
@@ -86,7 +90,7 @@ impl Evolving {
         let distances = Neighbours::new(wide.pick_rows(0..suspects.len())).all_distances();
         let is_core = |&at: &usize| {
             let Suspect { radius, class } = suspects[at];
-            let chance = self.known.get(class).map_or(0.0, |known| seen[class] / known.rows.len() as f32);
+            let chance = self.known.get(class).map_or(0.0, |known| seen[class] / known.stands_for as f32);
             let crowd = distances.row(at).iter().filter(|&&distance| distance < radius).count();
             crowd as f32 > CROWD as f32 * (1.0 + chance)
         };

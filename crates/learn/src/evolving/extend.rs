@@ -49,10 +49,22 @@ impl Detector {
             (Random::seed_from_u64(options.seed), self.settings.changed(self.kind, &options.settings)?);
         let groups = labels.groups(&mut random);
         check(&labels, &groups, options)?;
-        let mut trainer = Trainer { rows, layout, groups, settings, options, random, presumed: false, progress };
+        let mut trainer = Trainer {
+            rows,
+            encoder: &self.encoder,
+            layout,
+            groups,
+            settings,
+            options,
+            random,
+            presumed: false,
+            progress,
+        };
         let (mut scorer, (_, calibration)) = Evolving::train(&mut trainer)?;
         if let Scorer::Evolving(evolving) = &mut scorer {
             evolving.rules.clone_from(&earlier.rules);
+            let stands_for = &mut evolving.known[NORMAL].stands_for;
+            *stands_for = earlier.known[NORMAL].stands_for.max(*stands_for);
         }
         classes.extend_from_slice(evolved);
         Ok(Self { scorer, classes, calibration, settings: trainer.settings, seed: options.seed, ..self.clone() })

@@ -7,6 +7,7 @@ mod discover;
 mod evolve;
 mod extend;
 mod fingerprint;
+mod memory;
 mod online;
 mod paper;
 mod rule;
@@ -15,6 +16,7 @@ use serde::{Deserialize, Serialize};
 
 pub use evolve::{Evolution, EvolveOptions, NewClass};
 pub use fingerprint::{Fingerprint, Mark, Reweighting};
+use memory::Known;
 pub use online::{Evolver, Formed};
 pub(crate) use paper::Paper;
 use rule::Rule;
@@ -24,21 +26,17 @@ use crate::labels::NORMAL;
 use crate::neighbours::{Nearest, Neighbours};
 use crate::networks::Network;
 use crate::nn::Tensor;
-use crate::statistics::quantile;
-use crate::threshold::false_alarm_threshold;
+use crate::threshold::{false_alarm_threshold, percent};
 use crate::{Layout, Result};
 
-const DEFAULT_FALSE_ALARMS: f64 = 0.002;
+/// The share of normal rows that may be called unknown.
+const DEFAULT_UNKNOWN: f64 = 0.001;
+/// Where there is a classifier too, that is this share of all false alarms.
+const UNKNOWN_SHARE: f64 = 0.2;
 /// Every part's score is rescaled so that its own threshold falls here.
 const THRESHOLD: f32 = 0.5;
-/// Distances are in standard deviations of the features. However alike the training rows, less than this is not new.
-const LEAST_DISTANCE: f32 = 0.5;
-/// Rows farther apart than this are not the same attack, however far both are from all that is known.
+/// Distances are in standard deviations of the features. Rows farther apart than this are not the same attack, however far both are from all that is known.
 const GREATEST_LINK: f32 = 5.0;
-/// The share of a known class's rows that `evolve` does not look at twice.
-const FAMILIAR: f64 = 0.8;
-/// The most normal rows outside the memory that help to set its threshold.
-const CALIBRATION_ROWS: usize = 20_000;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Evolving {
@@ -48,53 +46,30 @@ pub(crate) struct Evolving {
     /// One-hot training rows, class after class.
     memory: Neighbours,
     known: Vec<Known>,
+    /// If above 0, normal rows are taken to come in bursts, and only a crowd farther away than this is a class.
+    novelty: f32,
+    /// The column that keeps such crowds apart, if the rows are flows.
+    protocol: Option<usize>,
     rules: Vec<Rule>,
-}
-
-/// A trained class's part of the memory.
-#[derive(Clone, Serialize, Deserialize)]
-struct Known {
-    rows: std::ops::Range<usize>,
-    /// A row farther than this from the memory may belong to a new class.
-    loose: f32,
-    /// A row farther than this is unknown.
-    strict: f32,
 }
 
 impl Evolving {
     pub fn train(trainer: &mut Trainer) -> Result<Calibrated> {
-        let (classes, stated) =
-            (trainer.groups.classes.len(), trainer.options.false_alarms.unwrap_or(DEFAULT_FALSE_ALARMS));
-        let rate = if classes > 1 { stated / 2.0 } else { stated };
+        let classes = trainer.groups.classes.len();
+        let share = if classes > 1 { UNKNOWN_SHARE } else { 1.0 };
+        let stated = trainer.options.false_alarms.unwrap_or(DEFAULT_UNKNOWN / share);
+        let (memory, known, held_out) = memory::remember(trainer, share * stated);
         let classifier = (classes > 1).then(|| trainer.network(classes)).transpose()?.map(|network| {
-            let normal = network.scores(&trainer.pick(trainer.split().1.normal()));
-            (network, false_alarm_threshold(normal, rate).clamp(THRESHOLD, 0.9999))
+            let normal = trainer.pick(trainer.split().1.normal());
+            let nearest = memory.nearest_unequal(&trainer.layout.one_hot(&normal));
+            let scores = network.scores(&normal).into_iter().zip(nearest);
+            let scores = scores.map(|(score, nearest)| seconded(score, !known[NORMAL].rows.contains(&nearest.row)));
+            (network, false_alarm_threshold(scores, (1.0 - share) * stated).clamp(THRESHOLD, 0.9999))
         });
-
-        let limit = |class| trainer.settings.count("memory").div_ceil(if class == NORMAL { 1 } else { 4 }).max(2);
-        let remembered =
-            trainer.groups.classes.iter().enumerate().map(|(class, rows)| &rows[..rows.len().min(limit(class))]);
-        let remembered: Vec<_> = remembered.collect();
-        let memory = Neighbours::new(trainer.layout.one_hot(&trainer.pick(&remembered.concat())));
-        let (distances, forgotten) = (memory.nearest_other(), &trainer.groups.normal()[remembered[NORMAL].len()..]);
-        let forgotten = trainer.layout.one_hot(&trainer.pick(&forgotten[..forgotten.len().min(CALIBRATION_ROWS)]));
-        let normal = [&distances[..remembered[NORMAL].len()], &memory.nearest(&forgotten)].concat();
-        let strict = false_alarm_threshold(normal.iter().map(|nearest| nearest.distance), rate).max(LEAST_DISTANCE);
-        let mut known: Vec<Known> = Vec::new();
-        for (class, rows) in remembered.iter().enumerate() {
-            let start = known.last().map_or(0, |last| last.rows.end);
-            let reach =
-                |share| quantile(distances[start..][..rows.len()].iter().map(|nearest| nearest.distance), share);
-            let strict = if class == NORMAL { strict } else { reach(0.99).max(strict) };
-            known.push(Known { rows: start..start + rows.len(), loose: reach(FAMILIAR).max(LEAST_DISTANCE), strict });
-        }
-
-        let how = format!(
-            "for at most {}% false alarms, on {} normal rows held out",
-            (stated * 1e8).round() / 1e6,
-            normal.len()
-        );
-        let evolving = Self { classifier, baseline: trainer.network(1)?, memory, known, rules: Vec::new() };
+        let how = format!("for at most {}% false alarms, on {held_out} normal rows held out", percent(stated));
+        let (baseline, novelty) = (trainer.network(1)?, trainer.settings.number("novelty"));
+        let protocol = trainer.encoder.position_of_number("Protocol").filter(|_| novelty > 0.0);
+        let evolving = Self { classifier, baseline, memory, known, novelty, protocol, rules: Vec::new() };
         Ok((Scorer::Evolving(Box::new(evolving)), (THRESHOLD, how)))
     }
 
@@ -112,15 +87,18 @@ impl Evolving {
                 Judgement { score: nearest.distance / (nearest.distance + strict), class: None }
             };
             let mut judgements: Vec<_> = nearest.iter().map(strangeness).collect();
-            self.apply_classifier(rows, &mut judgements);
+            self.apply_classifier(rows, &nearest, &mut judgements);
             self.apply_rules(&wide, &nearest, &mut judgements);
             judgements.into_iter().zip(nearest).collect()
         })
     }
 
-    fn apply_classifier(&self, rows: &Tensor, judgements: &mut [Judgement]) {
+    fn apply_classifier(&self, rows: &Tensor, nearest: &[Nearest], judgements: &mut [Judgement]) {
         let Some((network, threshold)) = &self.classifier else { return };
-        for (judgement, Judgement { score, class }) in judgements.iter_mut().zip(network.judge(rows)) {
+        for ((judgement, Judgement { score, class }), &nearest) in
+            judgements.iter_mut().zip(network.judge(rows)).zip(nearest)
+        {
+            let score = seconded(score, self.class_of(nearest) != NORMAL);
             // A classifier must name something, even for a row like nothing that it has seen.
             let class = class.filter(|_| judgement.score <= THRESHOLD);
             *judgement = Judgement { score: judgement.score.max(rescaled(score, *threshold)), class };
@@ -145,11 +123,17 @@ impl Evolving {
         self.known.len() + self.rules.len() == classes
             && self.known.iter().all(|known| known.strict > 0.0)
             && self.classifier.as_ref().is_none_or(|(network, _)| network.fits(layout, self.known.len()))
+            && self.protocol.is_none_or(|column| column < width)
             && self.baseline.fits(layout, 1)
             && self.memory.is_sound(width)
             && ends == Some(self.memory.rows.rows())
             && self.rules.iter().all(|rule| rule.is_sound(width))
     }
+}
+
+/// The classifier's word counts in full only if the nearest remembered row is an attack too.
+fn seconded(probability: f32, near_attack: bool) -> f32 {
+    if near_attack { probability } else { probability * THRESHOLD * 0.99 }
 }
 
 /// Shifts a probability's odds so that `threshold` becomes one half.

@@ -94,7 +94,7 @@ impl<Tag> Evolver<Tag> {
         let (rows, evolving) = (self.binding.encode(&self.detector, rows), self.detector.evolving());
         let examined = evolving.examine(&self.detector.encoder.layout(), &rows);
         // Chance then puts about one row in a ball, however long the stream is.
-        let lifetime = evolving.known[NORMAL].rows.len() as u64;
+        let lifetime = evolving.known[NORMAL].stands_for as u64;
         for ((row, tag), &examined) in rows.each_row().zip(tags).zip(&examined) {
             if let Some(suspect) = evolving.suspect(examined) {
                 self.waiting.push_back(Waiting { row: row.into(), suspect, since: self.clock, tag });

@@ -7,7 +7,7 @@ use super::{Evolution, Reweighting, THRESHOLD};
 use crate::detector::{Calibrated, Judgement, Scorer, Trainer};
 use crate::networks::Network;
 use crate::nn::Tensor;
-use crate::threshold::false_alarm_threshold;
+use crate::threshold::{false_alarm_threshold, percent};
 use crate::{Detector, Layout, Random, Result};
 
 /// The paper's "MSE threshold 90%".
@@ -32,11 +32,7 @@ impl Paper {
             trainer.options.false_alarms.unwrap_or(FALSE_ALARMS),
             baseline.scores(&trainer.pick(trainer.split().1.normal())),
         );
-        let how = format!(
-            "for the baseline to flag {}% of {} normal rows held out",
-            (rate * 1e8).round() / 1e6,
-            errors.len()
-        );
+        let how = format!("for the baseline to flag {}% of {} normal rows held out", percent(rate), errors.len());
         let greatest_error = false_alarm_threshold(errors, rate).max(f32::MIN_POSITIVE);
         Ok((Scorer::Paper(Box::new(Self { classifier, baseline, greatest_error, weights: None })), (THRESHOLD, how)))
     }

@@ -43,10 +43,14 @@ impl Rule {
     }
 
     /// One attack often falls into clumps, as when only some of its flows last long enough to go idle.
-    pub fn is_akin(&self, other: &Self) -> bool {
+    /// Live floods fall into clumps so far apart that distance says nothing, and the `protocol` column decides.
+    pub fn is_akin(&self, other: &Self, protocol: Option<usize>) -> bool {
         let distances = || self.examples.nearest(&other.examples.rows).into_iter().map(|nearest| nearest.distance);
+        let median = |rule: &Self, column| quantile(rule.examples.rows.each_row().map(|row| row[column]), 0.5);
         let accepts = |rule: &Self, other: &Self| quantile(rule.forest.scores(&other.examples.rows), 0.5) > AKIN.0;
-        accepts(self, other) && accepts(other, self) && quantile(distances(), 0.5) < AKIN.1
+        accepts(self, other)
+            && accepts(other, self)
+            && protocol.map_or_else(|| quantile(distances(), 0.5) < AKIN.1, |at| median(self, at) == median(other, at))
     }
 
     pub fn is_sound(&self, width: usize) -> bool {

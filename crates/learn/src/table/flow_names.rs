@@ -19,7 +19,7 @@ pub enum Definitions {
 impl Definitions {
     pub(super) fn of(table: &Table) -> Option<Self> {
         // Only the corrected tool and cellwitness write these.
-        const SIGNS: [&str; 5] = ["Fwd RST Flags", "Total TCP Flow Time", "ICMP Type", "frame", "tunnel"];
+        const SIGNS: [&str; 5] = ["Fwd RST Flags", "Total TCP Flow Time", "ICMP Type", "frame", "Device Packets/s"];
         table.find("Flow IAT Mean")?;
         Some(if SIGNS.iter().any(|name| table.find(name).is_some()) { Self::Corrected } else { Self::Original })
     }

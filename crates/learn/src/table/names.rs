@@ -7,7 +7,8 @@ const IDENTIFIERS: &str = "id uid uuid ip addr address port imsi imei msisdn sup
     timestamp date datetime";
 /// The same, but only as whole names: "response time" is a measurement.
 const WHOLE_NAMES: &str = "time ts frame frames subscriber peer tunnel index row rowid rownumber framenumber flowid \
-    srcip dstip srcport dstport sport dport starttime endtime eventtime createdat firstseen lastseen unnamed0";
+    srcip dstip srcport dstport sport dport starttime endtime eventtime createdat firstseen lastseen unnamed0 \
+    note notes remark remarks comment comments description";
 /// Text that a table made from a capture, which has a `frame` column, puts beside the features.
 const CAPTURE_NAMES: &str = "protocol source capture file node device direction";
 /// First words that make a measurement of an identifier, as in "new IMSI".
@@ -24,6 +25,10 @@ pub fn words(name: &str) -> impl Iterator<Item = String> {
 }
 
 impl Table {
+    pub(crate) fn is_from_capture(&self) -> bool {
+        self.find("frame").is_some()
+    }
+
     pub(crate) fn is_identifier(&self, column: &Column) -> bool {
         let among = |list: &str, word: &str| list.split(' ').any(|entry| entry == word);
         let words: Vec<_> = words(&column.name).collect();
@@ -34,8 +39,7 @@ impl Table {
             [first, last] => among(IDENTIFIERS, last) && !among(MEASURES, first),
             _ => false,
         };
-        let beside_features =
-            || self.find("frame").is_some() && column.cells().any(|cell| matches!(cell, Cell::Text(_)));
+        let beside_features = || self.is_from_capture() && column.cells().any(|cell| matches!(cell, Cell::Text(_)));
         by_words || among(WHOLE_NAMES, &words.concat()) || (among(CAPTURE_NAMES, &words.concat()) && beside_features())
     }
 }
