@@ -109,11 +109,13 @@ impl Flow {
     }
 
     /// A new connection on the ports of one whose last acknowledgement was not seen.
+    #[inline]
     pub fn is_replaced_by(&self, packet: &Packet) -> bool {
         self.later_fin_is_backward.is_some() && packet.has(SYN)
     }
 
     /// Whether the packet was counted in another tunnel, as where both N3 and N9 are tapped.
+    #[inline]
     pub fn has_seen(&self, is_backward: bool, time: u64, tunnel: Option<Tunnel>) -> bool {
         let side = &self.sides[usize::from(is_backward)];
         side.teid.zip(tunnel).is_some_and(|(teid, tunnel)| teid != tunnel.teid && time < side.last_time + HOP)

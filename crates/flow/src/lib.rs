@@ -39,6 +39,7 @@ pub struct FlowRow {
 }
 
 /// IPv4 is mapped into IPv6, so that an address is one number.
+#[inline]
 fn number(address: IpAddr) -> u128 {
     match address {
         IpAddr::V4(address) => address.to_ipv6_mapped().to_bits(),

@@ -31,6 +31,7 @@ pub struct Packet {
 }
 
 impl Packet {
+    #[inline]
     pub fn parse(bytes: &[u8]) -> Option<Self> {
         let ip = ip::parse(bytes)?;
         let word = |at: usize| ip.payload.get(at..)?.first_chunk().copied().map(u16::from_be_bytes);
@@ -52,6 +53,7 @@ impl Packet {
         })
     }
 
+    #[inline]
     pub fn has(&self, flag: usize) -> bool {
         self.flags >> flag & 1 == 1
     }

@@ -29,6 +29,7 @@ pub fn ratio(dividend: f64, divisor: f64) -> f64 {
 }
 
 impl Summary {
+    #[inline]
     pub fn add(&mut self, value: u64) {
         self.min = if self.count == 0 { value } else { self.min.min(value) };
         self.max = self.max.max(value);

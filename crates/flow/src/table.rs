@@ -26,6 +26,7 @@ struct Key {
 }
 
 impl Key {
+    #[inline]
     fn new(ends: [SocketAddr; 2], protocol: u8, tunnel: Option<Tunnel>) -> Self {
         let [a, b] = ends.map(|end| (number(end.ip()), u64::from(end.port())));
         let (low, high) = if a <= b { (a, b) } else { (b, a) };
@@ -49,6 +50,7 @@ impl Timers {
         self.0.push_back((time, slot, flows[slot].serial));
     }
 
+    #[inline]
     fn is_due(&self, now: u64) -> bool {
         self.0.front().is_some_and(|timer| timer.0 <= now)
     }

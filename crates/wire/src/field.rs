@@ -86,6 +86,7 @@ impl Spec {
         self.labels.iter().find(|(code, _)| u64::from(*code) == value).map(|(_, label)| *label)
     }
 
+    #[inline]
     pub fn is_group(&self) -> bool {
         matches!(self.format, Format::Group | Format::Root)
     }

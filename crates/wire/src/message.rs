@@ -59,6 +59,7 @@ impl Default for Message {
 }
 
 impl Message {
+    #[inline]
     pub fn clear(&mut self) {
         self.bytes.clear();
         self.spans.clear();
@@ -93,6 +94,13 @@ impl Message {
         self.fields.push(Field { spec, value, offset, len, parent: self.open_group });
     }
 
+    /// Like [`push`](Self::push) for each, with one check for room.
+    #[inline]
+    pub(crate) fn push_all(&mut self, fields: impl Iterator<Item = (&'static Spec, u32, u32, u64)>) {
+        let parent = self.open_group;
+        self.fields.extend(fields.map(|(spec, offset, len, value)| Field { spec, value, offset, len, parent }));
+    }
+
     /// Starts a group at bit `offset`. It holds every field pushed until the matching [`close`](Self::close).
     #[inline]
     pub fn open(&mut self, spec: &'static Spec, offset: u32) {
@@ -110,6 +118,7 @@ impl Message {
         }
     }
 
+    #[inline]
     pub fn node(&self, index: usize) -> Node<'_> {
         Node { message: self, index }
     }
@@ -119,6 +128,7 @@ impl Message {
         (0..self.fields.len()).map(|index| self.node(index))
     }
 
+    #[inline]
     pub fn find(&self, key: Key) -> Option<Node<'_>> {
         self.fields.iter().position(|field| field.spec.key == key).map(|index| self.node(index))
     }
@@ -132,6 +142,7 @@ impl Message {
     }
 
     /// The bits of a range, moved to start on a byte and padded with zeros.
+    #[inline]
     pub fn bits(&self, offset: u32, len: u32) -> Cow<'_, [u8]> {
         let (first, shift, size) = (offset as usize / 8, offset % 8, len.div_ceil(8) as usize);
         if shift == 0 && len.is_multiple_of(8) {
@@ -159,18 +170,22 @@ pub struct Node<'a> {
 }
 
 impl<'a> Node<'a> {
+    #[inline]
     pub fn field(self) -> &'a Field {
         &self.message.fields[self.index]
     }
 
+    #[inline]
     pub fn spec(self) -> &'static Spec {
         self.field().spec
     }
 
+    #[inline]
     pub fn number(self) -> u64 {
         self.field().value
     }
 
+    #[inline]
     pub fn bytes(self) -> Cow<'a, [u8]> {
         self.message.bits(self.field().offset, self.field().len)
     }
@@ -179,30 +194,36 @@ impl<'a> Node<'a> {
         self.message.place(self.field().offset, self.field().len)
     }
 
+    #[inline]
     pub fn parent(self) -> Option<Self> {
         (self.field().parent != Field::TOP).then(|| self.message.node(self.field().parent as usize))
     }
 
     /// The indexes of everything inside this group.
+    #[inline]
     pub fn inside(self) -> Range<usize> {
         self.index + 1..self.index + 1 + if self.spec().is_group() { self.number() as usize } else { 0 }
     }
 
+    #[inline]
     pub fn descendants(self) -> impl Iterator<Item = Self> {
         self.inside().map(move |index| self.message.node(index))
     }
 
+    #[inline]
     pub fn children(self) -> impl Iterator<Item = Self> {
         let end = self.inside().end;
         let within = move |index| (index < end).then(|| self.message.node(index));
         std::iter::successors(within(self.index + 1), move |child| within(child.inside().end))
     }
 
+    #[inline]
     pub fn child(self, key: Key) -> Option<Self> {
         self.children().find(|node| node.spec().key == key)
     }
 
     /// The first field of this name at any depth inside this group.
+    #[inline]
     pub fn find(self, key: Key) -> Option<Self> {
         self.descendants().find(|node| node.spec().key == key)
     }

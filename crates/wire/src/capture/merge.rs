@@ -25,6 +25,10 @@ impl Merge {
 
     /// The next frame, which the caller may swap for a spare one. An error comes with the index of its reader.
     pub fn read(&mut self) -> Result<Option<&mut Frame>, (usize, Error)> {
+        if self.readers.len() == 1 {
+            let (reader, frame) = &mut self.readers[0];
+            return Ok(reader.read(frame).map_err(|error| (0, error))?.then_some(frame));
+        }
         while let Some(index) = self.behind.pop() {
             let (reader, frame) = &mut self.readers[index];
             if reader.read(frame).map_err(|error| (index, error))? {

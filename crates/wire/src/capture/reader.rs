@@ -100,7 +100,17 @@ impl Reader {
 fn peek(mut stream: Stream) -> io::Result<(Vec<u8>, Stream)> {
     let mut magic = Vec::new();
     stream.by_ref().take(4).read_to_end(&mut magic)?;
-    Ok((magic.clone(), Box::new(Cursor::new(magic).chain(stream))))
+    Ok((magic.clone(), Box::new(Cursor::new(magic).chain(SmallReads(stream)))))
+}
+
+/// The buffer must hold the largest record, but filling all of it at once would flush the processor's cache.
+struct SmallReads(Stream);
+
+impl Read for SmallReads {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let len = buffer.len().min(1 << 17);
+        self.0.read(&mut buffer[..len])
+    }
 }
 
 fn read_record(reader: &mut PcapReader<Stream>, frame: &mut Frame) -> Result<(), Stop> {

@@ -8,6 +8,8 @@ use crate::{Format, Message, Privacy, Spec};
 const MAX_DEPTH: u32 = 128;
 /// The largest real message, a device's radio capabilities, needs about a fifth of this.
 const MAX_FIELDS: usize = 1 << 17;
+/// The most bits that one load gives, wherever in an octet they start.
+pub const WORD: u32 = 56;
 
 /// Bytes that the tables do not describe.
 pub static CONTENTS: Spec = Spec::new("contents", Format::Hex).privacy(Privacy::Identity);
@@ -80,24 +82,28 @@ impl<'m> Reader<'m> {
         Self { at: 0, end: message.bytes.len() as u32 * 8, depth: 0, message }
     }
 
+    #[inline]
     pub fn at(&self) -> u32 {
         self.at
     }
 
+    #[inline]
     pub fn left(&self) -> u32 {
         self.end - self.at
     }
 
+    #[inline]
     pub fn rest(&self) -> Range<u32> {
         self.at..self.end
     }
 
     /// The whole octets that remain, for protocols whose fields start on one.
+    #[inline]
     pub fn octets(&self) -> &[u8] {
         self.message.bytes.get(self.at as usize / 8..self.end as usize / 8).unwrap_or_default()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn skip(&mut self, len: u32) -> Decoded<Range<u32>> {
         if len > self.left() {
             return Err(Damage::Truncated);
@@ -106,55 +112,63 @@ impl<'m> Reader<'m> {
         Ok(self.at - len..self.at)
     }
 
+    #[inline]
     pub fn skip_rest(&mut self) -> Range<u32> {
         std::mem::replace(&mut self.at, self.end)..self.end
     }
 
+    #[inline]
     pub fn align(&mut self) {
         self.at = self.at.next_multiple_of(8).min(self.end);
     }
 
     /// Reads at most 64 bits.
-    #[inline]
+    #[inline(always)]
     pub fn bits(&mut self, len: u32) -> Decoded<u64> {
         let range = self.skip(len)?;
         Ok(self.value_at(range.start, len))
     }
 
+    #[inline(always)]
     pub fn flag(&mut self) -> Decoded<bool> {
         Ok(self.bits(1)? == 1)
     }
 
+    #[inline]
     pub fn peek(&self, len: u32) -> Decoded<u64> {
         if len > self.left() { Err(Damage::Truncated) } else { Ok(self.value_at(self.at, len)) }
     }
 
     /// At most 64 bits that were passed earlier.
-    #[inline]
+    #[inline(always)]
     pub fn value_at(&self, at: u32, len: u32) -> u64 {
-        let bytes = self.message.bytes.get(at as usize / 8..).unwrap_or_default();
-        match bytes.first_chunk() {
-            Some(word) if (1..=56).contains(&len) => u64::from_be_bytes(*word) << (at % 8) >> (64 - len),
-            _ => {
-                let word = bytes
-                    .iter()
-                    .take(9)
-                    .zip(1..)
-                    .fold(0, |word, (&byte, at)| word | u128::from(byte) << (128 - 8 * at));
-                (word << (at % 8)).checked_shr(128 - len).unwrap_or(0) as u64
+        // Near the end the load starts earlier, so that it still has eight octets.
+        let bytes = &self.message.bytes;
+        let first = (at as usize / 8).min(bytes.len().wrapping_sub(8));
+        match bytes.get(first..).and_then(<[u8]>::first_chunk) {
+            Some(word) if len <= WORD => {
+                u64::from_be_bytes(*word).wrapping_shl(at - first as u32 * 8) >> 1 >> (63 - len)
             }
+            _ => self.long_value_at(at, len),
         }
     }
 
+    #[cold]
+    fn long_value_at(&self, at: u32, len: u32) -> u64 {
+        let bytes = self.message.bytes.iter().skip(at as usize / 8).take(9);
+        let word = bytes.zip(1..).fold(0, |word, (&byte, at)| word | u128::from(byte) << (128 - 8 * at));
+        (word << (at % 8)).checked_shr(128 - len).unwrap_or(0) as u64
+    }
+
     /// Records the next `len` bits as a field, and returns its value.
-    #[inline]
+    #[inline(always)]
     pub fn field(&mut self, spec: &'static Spec, len: u32) -> Decoded<u64> {
         let range = self.skip(len)?;
         Ok(self.record(spec, range))
     }
 
     /// A field of up to 64 bits holds them as its value, whatever its format, unless it holds digits.
-    #[inline]
+    #[inline(always)]
     pub fn record(&mut self, spec: &'static Spec, range: Range<u32>) -> u64 {
         let len = range.end - range.start;
         let value = if len <= 64 && spec.format != Format::Digits { self.value_at(range.start, len) } else { 0 };
@@ -162,6 +176,7 @@ impl<'m> Reader<'m> {
         value
     }
 
+    #[inline]
     pub fn field_of_rest(&mut self, spec: &'static Spec) {
         let rest = self.skip_rest();
         self.record(spec, rest);
@@ -188,24 +203,25 @@ impl<'m> Reader<'m> {
 
     #[inline]
     pub fn group(&mut self, spec: &'static Spec, inside: impl FnOnce(&mut Self) -> Decoded) -> Decoded {
-        if self.depth >= MAX_DEPTH {
-            return Err(Damage::TooDeep);
-        }
-        self.depth += 1;
-        self.message.open(spec, self.at);
-        let result = inside(self);
-        self.message.close(self.at);
-        self.depth -= 1;
-        result
+        self.maybe_group(Some(spec), inside)
     }
 
     /// A group if there is a name for it; otherwise its fields join the enclosing one.
-    #[inline]
+    #[inline(always)]
     pub fn maybe_group(&mut self, spec: Option<&'static Spec>, inside: impl FnOnce(&mut Self) -> Decoded) -> Decoded {
-        match spec {
-            Some(spec) => self.group(spec, inside),
-            None => inside(self),
+        if let Some(spec) = spec {
+            if self.depth >= MAX_DEPTH {
+                return Err(Damage::TooDeep);
+            }
+            self.depth += 1;
+            self.message.open(spec, self.at);
         }
+        let result = inside(self);
+        if spec.is_some() {
+            self.message.close(self.at);
+            self.depth -= 1;
+        }
+        result
     }
 
     /// A protocol layer that takes all that remains.

@@ -14,19 +14,23 @@ pub struct Slice<'a> {
 }
 
 impl<'a> Slice<'a> {
+    #[inline]
     pub fn new(bytes: &'a [u8], spans: &'a [Span]) -> Self {
         Self { bytes, start: 0, spans }
     }
 
+    #[inline]
     pub fn skip(self, count: usize) -> Option<Self> {
         Some(Self { bytes: self.bytes.get(count..)?, start: self.start + count, ..self })
     }
 
+    #[inline]
     pub fn take(self, count: usize) -> Option<Self> {
         Some(Self { bytes: self.bytes.get(..count)?, ..self })
     }
 
     /// `part` must have been cut from these bytes.
+    #[inline]
     pub fn narrow(self, part: &'a [u8]) -> Self {
         Self {
             bytes: part,
@@ -35,18 +39,22 @@ impl<'a> Slice<'a> {
         }
     }
 
+    #[inline]
     pub fn u8(self, at: usize) -> Option<u8> {
         self.bytes.get(at).copied()
     }
 
+    #[inline]
     pub fn u16(self, at: usize) -> Option<u16> {
         self.bytes.get(at..)?.first_chunk().copied().map(u16::from_be_bytes)
     }
 
+    #[inline]
     pub fn u32(self, at: usize) -> Option<u32> {
         self.bytes.get(at..)?.first_chunk().copied().map(u32::from_be_bytes)
     }
 
+    #[inline]
     pub fn append_to(self, bytes: &mut Vec<u8>, spans: &mut Vec<Span>) {
         let (first, end, base) =
             (self.start as u32 * 8, (self.start + self.bytes.len()) as u32 * 8, bytes.len() as u32 * 8);

@@ -6,6 +6,8 @@ use etherparse::{Ipv6ExtensionSlice, LaxIpSlice};
 
 use super::pieces::Position;
 
+const AUTHENTICATION_HEADER: u8 = 51;
+
 pub struct Packet<'a> {
     pub source: IpAddr,
     pub destination: IpAddr,
@@ -18,7 +20,21 @@ pub struct Packet<'a> {
     pub fragment: Option<(u32, Position)>,
 }
 
+#[inline(always)]
 pub fn parse(bytes: &[u8]) -> Option<Packet<'_>> {
+    // Nearly every packet is whole IPv4 with no options.
+    if let Some(&[0x45, _, high, low, _, _, 0 | 0x40, 0, _, protocol, _, _, a, b, c, d, e, f, g, h]) =
+        bytes.first_chunk()
+        && protocol != AUTHENTICATION_HEADER
+        && let Some(payload) = bytes.get(20..u16::from_be_bytes([high, low]).into())
+    {
+        let (source, destination) = ([a, b, c, d].into(), [e, f, g, h].into());
+        return Some(Packet { source, destination, protocol, payload, uncaptured: 0, fragment: None });
+    }
+    parse_any(bytes)
+}
+
+fn parse_any(bytes: &[u8]) -> Option<Packet<'_>> {
     let (ip, _) = LaxIpSlice::from_slice(bytes).ok()?;
     let (protocol, payload) = (ip.payload().ip_number.0, ip.payload().payload);
     let fragment = match &ip {

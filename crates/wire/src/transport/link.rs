@@ -17,6 +17,7 @@ pub enum Layer {
 }
 
 /// The length of a link type's header, and what follows it.
+#[inline]
 pub fn first_layer(link_type: u32, frame: Slice) -> Option<(usize, Layer)> {
     let typed = |at| Layer::EtherType(frame.u16(at).unwrap_or(0));
     Some(match link_type {
@@ -41,6 +42,7 @@ pub fn reads_link_type(link_type: u32) -> bool {
     first_layer(link_type, Slice::new(&[], &[])).is_some()
 }
 
+#[inline]
 pub fn ether_type(code: u16, packet: Slice) -> Option<(usize, Layer)> {
     Some(match code {
         0x0800 | 0x86dd => (0, Layer::Ip),

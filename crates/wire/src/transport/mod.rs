@@ -49,24 +49,28 @@ impl Ends {
         Self { source: self.destination, destination: self.source }
     }
 
+    #[inline]
     pub fn has_port(self, port: u16) -> bool {
         self.source.port() == port || self.destination.port() == port
     }
 
-    fn digest(self) -> u64 {
-        end_digest(self.source) ^ end_digest(self.destination).rotate_left(23)
+    #[inline]
+    fn digest(&self) -> u64 {
+        end_digest(&self.source) ^ end_digest(&self.destination).rotate_left(23)
     }
 
     /// The same for both directions.
-    fn link(self) -> u64 {
-        end_digest(self.source).wrapping_add(end_digest(self.destination))
+    #[inline]
+    fn link(&self) -> u64 {
+        end_digest(&self.source).wrapping_add(end_digest(&self.destination))
     }
 }
 
-fn end_digest(end: SocketAddr) -> u64 {
-    match end.ip() {
-        IpAddr::V4(ip) => xxh3_64_with_seed(&ip.octets(), end.port().into()),
-        IpAddr::V6(ip) => xxh3_64_with_seed(&ip.octets(), end.port().into()),
+#[inline]
+fn end_digest(end: &SocketAddr) -> u64 {
+    match end {
+        SocketAddr::V4(end) => xxh3_64_with_seed(&end.ip().octets(), end.port().into()),
+        SocketAddr::V6(end) => xxh3_64_with_seed(&end.ip().octets(), end.port().into()),
     }
 }
 
@@ -158,7 +162,7 @@ impl Dissector {
         self.counts.frames += 1;
         let spans = [Span { at: 0, frame: frame.id, frame_bit: 0 }];
         let whole = Slice::new(&frame.bytes, &spans);
-        let envelope = Envelope {
+        let mut envelope = Envelope {
             time: frame.time,
             frame: frame.id,
             chunk: 0,
@@ -170,7 +174,9 @@ impl Dissector {
         };
         let (layers, mut outlet) = self.split(sink);
         let first = link::first_layer(frame.link_type, whole).ok_or("unknown link type");
-        if let Err(reason) = first.and_then(|first| layers.descend(first, whole, envelope, MOST_LAYERS, &mut outlet)) {
+        if let Err(reason) =
+            first.and_then(|first| layers.descend(first, whole, &mut envelope, MOST_LAYERS, &mut outlet))
+        {
             self.counts.skipped.count(reason);
         }
     }
@@ -202,37 +208,41 @@ impl Dissector {
 }
 
 impl Layers {
+    /// One envelope is filled in on the way down: copying it from layer to layer took a tenth of all the time.
     fn descend(
         &mut self,
-        (header, layer): (usize, Layer),
-        outer: Slice,
-        mut envelope: Envelope,
-        depth_left: usize,
+        (mut header, mut layer): (usize, Layer),
+        mut bytes: Slice,
+        envelope: &mut Envelope,
+        mut depth_left: usize,
         outlet: &mut Outlet<impl Sink>,
     ) -> Result<(), Skipped> {
-        let depth_left = depth_left.checked_sub(1).ok_or("tunnels nested too deep")?;
-        let bytes = outer.skip(header).ok_or(DAMAGED_HEADER)?;
-        let next = match layer {
-            Layer::Ethernet => bytes.u16(12).map(|code| (14, Layer::EtherType(code))),
-            Layer::EtherType(code) => link::ether_type(code, bytes),
-            Layer::Gre => link::gre(bytes),
-            Layer::ExportedPdu => {
-                link::exported_pdu(bytes, &mut envelope.ends).inspect(|_| envelope.link = envelope.ends.link())
-            }
-            Layer::Ip => return self.ip(bytes, envelope, depth_left, outlet),
-            Layer::Signalling(carrier) => {
-                outlet.deliver(carrier, bytes, &envelope);
-                return Ok(());
-            }
-            Layer::Ignored(reason) => return Err(reason),
-        };
-        self.descend(next.ok_or(DAMAGED_HEADER)?, bytes, envelope, depth_left, outlet)
+        loop {
+            depth_left = depth_left.checked_sub(1).ok_or("tunnels nested too deep")?;
+            bytes = bytes.skip(header).ok_or(DAMAGED_HEADER)?;
+            let next = match layer {
+                Layer::Ethernet if let Some(0x0800 | 0x86dd) = bytes.u16(12) => Some((14, Layer::Ip)),
+                Layer::Ethernet => bytes.u16(12).map(|code| (14, Layer::EtherType(code))),
+                Layer::EtherType(code) => link::ether_type(code, bytes),
+                Layer::Gre => link::gre(bytes),
+                Layer::ExportedPdu => {
+                    link::exported_pdu(bytes, &mut envelope.ends).inspect(|_| envelope.link = envelope.ends.link())
+                }
+                Layer::Ip => return self.ip(bytes, envelope, depth_left, outlet),
+                Layer::Signalling(carrier) => {
+                    outlet.deliver(carrier, bytes, envelope);
+                    return Ok(());
+                }
+                Layer::Ignored(reason) => return Err(reason),
+            };
+            (header, layer) = next.ok_or(DAMAGED_HEADER)?;
+        }
     }
 
     fn ip(
         &mut self,
         bytes: Slice,
-        mut envelope: Envelope,
+        envelope: &mut Envelope,
         depth_left: usize,
         outlet: &mut Outlet<impl Sink>,
     ) -> Result<(), Skipped> {
@@ -265,9 +275,9 @@ impl Layers {
                     _ => Err("other IP, such as ICMP"),
                 };
                 return outcome.inspect_err(|_| match packet.fragment {
-                    None => outlet.sink.packet(&envelope, bytes.bytes),
+                    None => outlet.sink.packet(envelope, bytes.bytes),
                     Some(_) => {
-                        outlet.sink.packet(&envelope, &build::ip_frame(envelope.ends, other, payload.bytes)[14..])
+                        outlet.sink.packet(envelope, &build::ip_frame(envelope.ends, other, payload.bytes)[14..])
                     }
                 });
             }
@@ -275,20 +285,22 @@ impl Layers {
         self.descend(tunnel, payload, envelope, depth_left, outlet)
     }
 
-    fn udp(&mut self, datagram: Slice, mut envelope: Envelope, outlet: &mut Outlet<impl Sink>) -> Result<(), Skipped> {
-        let carrier = match envelope.ends {
-            ends if ends.has_port(2152) || ends.has_port(2123) => Carrier::Gtp,
-            ends if ends.has_port(8805) => Carrier::Pfcp,
-            ends if ends.has_port(4729) => return Err("GSMTAP"),
+    fn udp(&mut self, datagram: Slice, envelope: &mut Envelope, outlet: &mut Outlet<impl Sink>) -> Result<(), Skipped> {
+        let carrier = match (envelope.ends.source.port(), envelope.ends.destination.port()) {
+            (2152 | 2123, _) | (_, 2152 | 2123) => Carrier::Gtp,
+            (8805, _) | (_, 8805) => Carrier::Pfcp,
+            (4729, _) | (_, 4729) => return Err("GSMTAP"),
             _ => return Err("other UDP"),
         };
         let payload = datagram.skip(8).ok_or(DAMAGED_HEADER)?;
         envelope.link = envelope.ends.link();
-        let digest = xxh3_64(payload.bytes) ^ envelope.ends.digest();
+        // A user's packet is told from others by its headers, which hold a checksum of the rest.
+        let telling = if payload.u8(1) == Some(255) { payload.take(96).unwrap_or(payload) } else { payload };
+        let digest = xxh3_64(telling.bytes) ^ envelope.ends.digest();
         envelope.duplicate = self.datagrams.repeats(digest, envelope.time, DOUBLE_RECORDING_WINDOW);
-        let inside = tunnel::unwrap(envelope.ends, payload.bytes).filter(|_| carrier == Carrier::Gtp);
-        if !inside.is_some_and(|(tunnel, packet)| outlet.sink.tunnelled(&envelope, tunnel, packet)) {
-            outlet.deliver(carrier, payload, &envelope);
+        let inside = tunnel::unwrap(&envelope.ends, payload.bytes).filter(|_| carrier == Carrier::Gtp);
+        if !inside.is_some_and(|(tunnel, packet)| outlet.sink.tunnelled(envelope, tunnel, packet)) {
+            outlet.deliver(carrier, payload, envelope);
         }
         Ok(())
     }

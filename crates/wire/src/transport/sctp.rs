@@ -45,7 +45,7 @@ impl Sctp {
     pub fn packet(
         &mut self,
         packet: Slice,
-        mut envelope: Envelope,
+        envelope: &mut Envelope,
         outlet: &mut Outlet<impl Sink>,
     ) -> Result<(), Skipped> {
         let tag = packet.u32(4).ok_or(DAMAGED_HEADER)?;
@@ -56,14 +56,14 @@ impl Sctp {
             match kind {
                 DATA => {
                     outcome = Ok(());
-                    if let Err(reason) = self.data(chunk, (path, tag), &mut envelope, outlet) {
+                    if let Err(reason) = self.data(chunk, (&path, tag), envelope, outlet) {
                         outlet.counts.skipped.count(reason);
                     }
                 }
                 INIT_ACK => {
                     // It holds both tags, and so ties the two directions together whichever paths they take.
-                    self.direction(path, tag, envelope.time);
-                    self.direction(path.reversed(), chunk.u32(4).ok_or(DAMAGED_HEADER)?, envelope.time);
+                    self.direction(&path, tag, envelope.time);
+                    self.direction(&path.reversed(), chunk.u32(4).ok_or(DAMAGED_HEADER)?, envelope.time);
                 }
                 I_DATA => outcome = Err("SCTP I-DATA"),
                 _ => {}
@@ -78,7 +78,7 @@ impl Sctp {
     fn data(
         &mut self,
         chunk: Slice,
-        (path, tag): (Ends, u32),
+        (path, tag): (&Ends, u32),
         envelope: &mut Envelope,
         outlet: &mut Outlet<impl Sink>,
     ) -> Result<(), Skipped> {
@@ -97,13 +97,8 @@ impl Sctp {
         if step > 1 {
             direction.gap_at = now;
         }
-        *envelope = Envelope {
-            ends: direction.ends,
-            link: direction.link,
-            late: step < 0,
-            gap_at: direction.gap_at,
-            ..*envelope
-        };
+        (envelope.ends, envelope.link) = (direction.ends, direction.link);
+        (envelope.late, envelope.gap_at) = (step < 0, direction.gap_at);
 
         let carrier = carrier(ppid, path).ok_or("other protocol over SCTP")?;
         let position = Position { start: tsn, next: tsn.wrapping_add(1), first: flags & 2 != 0, last: flags & 1 != 0 };
@@ -115,8 +110,8 @@ impl Sctp {
         Ok(())
     }
 
-    fn direction(&mut self, path: Ends, tag: u32, now: u64) -> &mut Direction {
-        let fresh = || Direction { ends: path, link: path.link(), highest_tsn: None, gap_at: 0 };
+    fn direction(&mut self, path: &Ends, tag: u32, now: u64) -> &mut Direction {
+        let fresh = || Direction { ends: *path, link: path.link(), highest_tsn: None, gap_at: 0 };
         self.directions.entry(direction_key(path, tag), now, fresh)
     }
 
@@ -130,7 +125,8 @@ impl Sctp {
     }
 }
 
-fn direction_key(path: Ends, tag: u32) -> u64 {
+#[inline]
+fn direction_key(path: &Ends, tag: u32) -> u64 {
     // A real tag is random. Tools that make up SCTP headers use a small constant, which tells no two peers apart.
     if tag <= 0xffff {
         return path.digest() ^ u64::from(tag);
@@ -139,7 +135,8 @@ fn direction_key(path: Ends, tag: u32) -> u64 {
 }
 
 /// By payload protocol id, which some stacks leave 0 or send with its bytes swapped, and then by port.
-fn carrier(ppid: u32, path: Ends) -> Option<Carrier> {
+#[inline]
+fn carrier(ppid: u32, path: &Ends) -> Option<Carrier> {
     const KNOWN: [(u32, u16, Carrier); 8] = [
         (60, 38412, Carrier::Ngap),
         (3, 2905, Carrier::M3ua),

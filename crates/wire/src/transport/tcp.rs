@@ -41,7 +41,7 @@ impl Tcp {
     pub fn segment(
         &mut self,
         segment: Slice,
-        mut envelope: Envelope,
+        envelope: &mut Envelope,
         outlet: &mut Outlet<impl Sink>,
     ) -> Result<(), Skipped> {
         let header = || {
@@ -70,7 +70,7 @@ impl Tcp {
             return Err("TCP control");
         }
         envelope.link = envelope.ends.link();
-        let fresh = || Stream { next: sequence, unfinished: Joined::default(), early: Vec::new(), envelope };
+        let fresh = || Stream { next: sequence, unfinished: Joined::default(), early: Vec::new(), envelope: *envelope };
         let stream = self.streams.entry(key, envelope.time, fresh);
         let ahead = sequence.wrapping_sub(stream.next) as i32;
         if !(-WINDOW..WINDOW).contains(&ahead) {
@@ -79,7 +79,7 @@ impl Tcp {
         } else if ahead + payload.bytes.len() as i32 <= 0 {
             return Err("TCP segment retransmitted or recorded twice");
         }
-        stream.envelope = envelope;
+        stream.envelope = *envelope;
         stream.accept(sequence, payload, outlet);
         Ok(())
     }

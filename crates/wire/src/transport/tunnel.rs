@@ -14,7 +14,8 @@ pub struct Tunnel {
 }
 
 /// `None` for any other message, and for one whose header is unsound.
-pub fn unwrap(ends: Ends, message: &[u8]) -> Option<(Tunnel, &[u8])> {
+#[inline]
+pub fn unwrap<'m>(ends: &Ends, message: &'m [u8]) -> Option<(Tunnel, &'m [u8])> {
     let &[flags @ 0x30..0x40, 255, high, low, a, b, c, d] = message.first_chunk()? else { return None };
     let mut at = if flags & 7 == 0 { 8 } else { 12 };
     while flags & 4 != 0 && *message.get(at - 1)? != 0 {

@@ -10,20 +10,35 @@ use crate::protocols::reader::{Damage, Decoded, Oddity, Reader};
 /// Finding where an indefinite length ends means reading all inside it, so this bounds the work as well.
 const MAX_INDEFINITE_DEPTH: u32 = 32;
 
-/// An element's tag and length. Sizes are in octets.
+const INDEFINITE: u32 = u32::MAX;
+
+/// An element's tag and length. Sizes are in octets. With words alone, it stays in registers.
 #[derive(Clone, Copy)]
 pub struct Header {
     pub tag: u32,
-    is_constructed: bool,
+    first_octet: u32,
     tag_size: u32,
     length_size: u32,
-    /// `None` if it is indefinite.
-    len: Option<u32>,
+    /// Or [`INDEFINITE`].
+    len: u32,
 }
 
 impl Header {
-    #[inline]
+    #[inline(always)]
     pub fn parse(bytes: &[u8]) -> Decoded<Self> {
+        match *bytes {
+            [first, len @ ..0x80, ..] if first & 0x1f != 0x1f => Ok(Self {
+                tag: u32::from(first >> 6) << 30 | u32::from(first & 0x1f),
+                first_octet: first.into(),
+                tag_size: 1,
+                length_size: 1,
+                len: len.into(),
+            }),
+            _ => Self::parse_long(bytes),
+        }
+    }
+
+    fn parse_long(bytes: &[u8]) -> Decoded<Self> {
         let octet = |at: u32| bytes.get(at as usize).map(|&octet| u32::from(octet)).ok_or(Damage::Truncated);
         let first = octet(0)?;
         let (mut number, mut tag_size) = (first & 0x1f, 1);
@@ -46,28 +61,47 @@ impl Header {
                 (Some((1..=count & 0x7f).try_fold(0, digit)?), 1 + (count & 0x7f))
             }
         };
-        Ok(Self { tag: first >> 6 << 30 | number, is_constructed, tag_size, length_size, len })
+        Ok(Self {
+            tag: first >> 6 << 30 | number,
+            first_octet: first,
+            tag_size,
+            length_size,
+            len: len.unwrap_or(INDEFINITE),
+        })
     }
 
+    #[inline]
+    fn is_constructed(self) -> bool {
+        self.first_octet & 0x20 != 0
+    }
+
+    #[inline]
+    fn definite_len(self) -> Option<u32> {
+        (self.len != INDEFINITE).then_some(self.len)
+    }
+
+    #[inline]
     fn size(self) -> u32 {
         self.tag_size + self.length_size
     }
 
     /// The size of the whole element that starts `bytes`.
+    #[inline(always)]
     fn whole_size(self, bytes: &[u8]) -> Decoded<u32> {
-        if let Some(len) = self.len {
-            return Ok(self.size() + len);
-        }
+        self.definite_len().map_or_else(|| self.indefinite_size(bytes), |len| Ok(self.size() + len))
+    }
+
+    fn indefinite_size(self, bytes: &[u8]) -> Decoded<u32> {
         let (mut at, mut depth) = (self.size(), 1);
         while depth > 0 {
             let inner = Self::parse(bytes.get(at as usize..).unwrap_or_default())?;
-            match inner.len {
+            match inner.definite_len() {
                 None if depth == MAX_INDEFINITE_DEPTH => return Err(Damage::TooDeep),
                 None => depth += 1,
                 Some(0) if inner.tag == 0 => depth -= 1,
                 Some(_) => {}
             }
-            at += inner.size() + inner.len.unwrap_or(0);
+            at += inner.size() + inner.definite_len().unwrap_or(0);
         }
         Ok(at)
     }
@@ -79,8 +113,8 @@ impl Header {
 
     /// Stacks that reserve room for a length write `81 xx` or `82 xx xx` for constructed elements, which is harmless.
     fn is_length_minimal(self) -> bool {
-        let needed = self.len.filter(|len| *len >= 0x80).map_or(1, |len| 2 + len.ilog2() / 8);
-        self.length_size <= needed.max(if self.is_constructed { 3 } else { 1 })
+        let needed = self.definite_len().filter(|len| *len >= 0x80).map_or(1, |len| 2 + len.ilog2() / 8);
+        self.length_size <= needed.max(if self.is_constructed() { 3 } else { 1 })
     }
 }
 
@@ -99,13 +133,15 @@ impl<'h> Ber<'h> {
         Self { schema: &MAP, parameter: Some(parameter) }
     }
 
+    #[inline(always)]
     pub fn accepts(&self, member: &Member, tag: u32) -> bool {
-        match member.tag {
-            Some(own) => own == tag,
-            None => match self.schema.get(member.ty) {
-                Type::Choice(members) => members.all.iter().any(|member| self.accepts(member, tag)),
-                _ => true,
-            },
+        member.tag.map_or_else(|| self.untagged_accepts(member.ty, tag), |own| own == tag)
+    }
+
+    fn untagged_accepts(&self, ty: usize, tag: u32) -> bool {
+        match self.schema.get(ty) {
+            Type::Choice(members) => members.all.iter().any(|member| self.accepts(member, tag)),
+            _ => true,
         }
     }
 
@@ -114,6 +150,7 @@ impl<'h> Ber<'h> {
         self.element(reader, Header::parse(reader.octets())?, spec, member)
     }
 
+    #[inline(always)]
     fn element(
         &mut self,
         reader: &mut Reader,
@@ -145,19 +182,12 @@ impl<'h> Ber<'h> {
                     _ => reader.field(leaf, len).map(drop),
                 }
             }
-            Type::Sequence(_) | Type::List(..) if !header.is_constructed => Err(Damage::BadTag),
+            Type::Sequence(_) | Type::List(..) if !header.is_constructed() => Err(Damage::BadTag),
             Type::Sequence(members) => {
                 reader.maybe_group(spec, |reader| enter(reader, header, |reader| self.sequence(reader, &members.all)))
             }
             Type::List(_, item) => enter(reader, header, |reader| self.list(reader, spec, item)),
-            ty if header.is_constructed => {
-                let mut pieces = Vec::new();
-                reader.oddity(Oddity::ConstructedString, reader.at()..reader.at() + header.size() * 8);
-                gather(reader, header, &mut pieces, 0)?;
-                let joined = reader.join(&pieces);
-                reader.visit(joined, |reader| primitive(reader, leaf, ty, 0..0));
-                Ok(())
-            }
+            ty if header.is_constructed() => constructed_string(reader, header, leaf, ty),
             ty => {
                 let tag = reader.at()..reader.at() + header.tag_size * 8;
                 enter(reader, header, |reader| primitive(reader, leaf, ty, tag))
@@ -195,6 +225,7 @@ impl<'h> Ber<'h> {
         Ok(())
     }
 
+    #[cold]
     fn skip_unknown(&self, reader: &mut Reader, header: Header) -> Decoded {
         let range = reader.skip(header.whole_size(reader.octets())? * 8)?;
         if self.parameter.is_some() {
@@ -206,19 +237,36 @@ impl<'h> Ber<'h> {
 }
 
 /// Passes an element, and lets `inside` decode its contents.
-#[inline]
+#[inline(always)]
 fn enter(reader: &mut Reader, header: Header, inside: impl FnOnce(&mut Reader) -> Decoded) -> Decoded {
-    let terminator = if header.len.is_none() { 2 } else { 0 };
+    let terminator = if header.definite_len().is_none() { 2 } else { 0 };
     let len = header.whole_size(reader.octets())? - header.size() - terminator;
-    let (tag, length) = (reader.skip(header.tag_size * 8)?, reader.skip(header.length_size * 8)?);
-    if header.tag_size > 1 && !header.is_tag_minimal() {
-        reader.oddity(Oddity::NonMinimalTag, tag);
-    }
-    if header.length_size > 1 && !header.is_length_minimal() {
-        reader.oddity(Oddity::NonMinimalLength, length);
+    let range = reader.skip(header.size() * 8)?;
+    if header.size() > 2 {
+        note_padding(reader, header, range);
     }
     reader.part(len * 8, inside)?;
     reader.skip(terminator * 8).map(drop)
+}
+
+fn note_padding(reader: &mut Reader, header: Header, range: Range<u32>) {
+    let length_start = range.start + header.tag_size * 8;
+    if !header.is_tag_minimal() {
+        reader.oddity(Oddity::NonMinimalTag, range.start..length_start);
+    }
+    if !header.is_length_minimal() {
+        reader.oddity(Oddity::NonMinimalLength, length_start..range.end);
+    }
+}
+
+#[cold]
+fn constructed_string(reader: &mut Reader, header: Header, spec: &'static Spec, ty: &Type) -> Decoded {
+    let mut pieces = Vec::new();
+    reader.oddity(Oddity::ConstructedString, reader.at()..reader.at() + header.size() * 8);
+    gather(reader, header, &mut pieces, 0)?;
+    let joined = reader.join(&pieces);
+    reader.visit(joined, |reader| primitive(reader, spec, ty, 0..0));
+    Ok(())
 }
 
 /// Collects the pieces of a string that was sent in several.
@@ -227,7 +275,7 @@ fn gather(reader: &mut Reader, header: Header, pieces: &mut Vec<Range<u32>>, dep
         return Err(Damage::TooDeep);
     }
     enter(reader, header, |reader| {
-        if !header.is_constructed {
+        if !header.is_constructed() {
             pieces.push(reader.skip_rest());
         }
         while reader.left() > 0 {
@@ -237,6 +285,7 @@ fn gather(reader: &mut Reader, header: Header, pieces: &mut Vec<Range<u32>>, dep
     })
 }
 
+#[inline(always)]
 fn primitive(reader: &mut Reader, spec: &'static Spec, ty: &Type, tag: Range<u32>) -> Decoded {
     match ty {
         Type::Null => reader.message.push(spec, tag.start, tag.end - tag.start, 1),

@@ -112,6 +112,7 @@ impl Schema {
         Self { types: text.lines().map(|line| Type::parse(line, &styles)).collect() }
     }
 
+    #[inline]
     pub fn get(&self, ty: usize) -> &Type {
         &self.types[ty]
     }
@@ -188,6 +189,7 @@ impl Bounds {
     }
 
     /// The span, if PER writes a size as a bounded number.
+    #[inline]
     fn short_span(self) -> Option<u64> {
         self.span.filter(|span| self.low as u64 + span < 1 << 16)
     }

@@ -21,30 +21,44 @@ pub struct Per {
 }
 
 /// How many bits a number from zero to `span` needs.
+#[inline]
 pub fn width(span: u64) -> u32 {
     u64::BITS - span.leading_zeros()
 }
 
 impl Per {
+    /// Kept small enough to be part of each caller, where its branch is the easier to predict.
+    #[inline(always)]
     pub fn decode(&self, reader: &mut Reader, spec: Option<&'static Spec>, ty: usize) -> Decoded {
         let leaf = spec.unwrap_or(&UNNAMED);
         match self.schema.get(ty) {
-            Type::Sequence(members) => reader.maybe_group(spec, |reader| self.sequence(reader, members))?,
-            Type::Choice(members) => reader.maybe_group(spec, |reader| self.choice(reader, members))?,
-            Type::Keyed(members) => reader.maybe_group(spec, |reader| self.information_element(reader, members))?,
-            Type::List(size, item) => self.list(reader, *size, spec, item.ty)?,
+            Type::Sequence(members) => self.sequence(reader, spec, members),
+            Type::Choice(members) => self.choice(reader, spec, members),
+            Type::Keyed(members) => self.information_element(reader, spec, members),
+            Type::List(size, item) => self.list(reader, size, spec, item.ty),
+            Type::Integer(bounds) => self.integer(reader, leaf, bounds),
+            Type::Bits(size) => self.plain_string(reader, leaf, size, 1),
+            Type::Octets(size, Content::Plain) => self.plain_string(reader, leaf, size, 8),
+            other => self.other(reader, spec, other),
+        }
+    }
+
+    #[inline(never)]
+    fn plain_string(&self, reader: &mut Reader, spec: &'static Spec, size: &Bounds, unit: u32) -> Decoded {
+        self.string(reader, *size, unit).map(|range| _ = reader.record(spec, range))
+    }
+
+    #[inline(never)]
+    fn other(&self, reader: &mut Reader, spec: Option<&'static Spec>, ty: &Type) -> Decoded {
+        let leaf = spec.unwrap_or(&UNNAMED);
+        match ty {
             Type::Null => reader.message.push(leaf, reader.at(), 0, 1),
             Type::Boolean => _ = reader.field(leaf, 1)?,
-            Type::Integer(bounds) => self.integer(reader, leaf, *bounds)?,
             Type::Enumerated { root, is_extensible } => {
                 let start = reader.at();
                 let is_extension = *is_extensible && reader.flag()?;
                 let value = if is_extension { root + self.small(reader)? } else { self.bounded(reader, root - 1)?.0 };
                 reader.message.push(leaf, start, reader.at() - start, value);
-            }
-            Type::Bits(size) => {
-                let range = self.string(reader, *size, 1)?;
-                reader.record(leaf, range);
             }
             Type::Octets(_, Content::Holds(inner)) => self.open(reader, |reader| self.decode(reader, spec, *inner))?,
             Type::Octets(size, content) => {
@@ -52,7 +66,7 @@ impl Per {
                 self.content(reader, leaf, *content, range);
             }
             Type::Oid => self.open(reader, |reader| reader.field(leaf, reader.left()).map(drop))?,
-            Type::Any(_) => reader.field_of_rest(leaf),
+            _ => reader.field_of_rest(leaf),
         }
         Ok(())
     }
@@ -70,6 +84,7 @@ impl Per {
         Ok(())
     }
 
+    #[cold]
     pub fn skip_unknown(&self, reader: &mut Reader) -> Decoded {
         self.open(reader, |reader| {
             reader.unknown(reader.rest());
@@ -77,6 +92,7 @@ impl Per {
         })
     }
 
+    #[inline(never)]
     fn content(&self, reader: &mut Reader, spec: &'static Spec, content: Content, range: Range<u32>) {
         let inside = |reader: &mut Reader| match content {
             Content::Layout(items) => layout::decode(reader, items).map(drop),
@@ -84,10 +100,7 @@ impl Per {
             Content::Guess(ty) if reader.attempt(|reader| self.filling(reader, ty)) => Ok(()),
             _ => reader.field(&CONTENTS, reader.left()).map(drop),
         };
-        match content {
-            Content::Plain => _ = reader.record(spec, range),
-            _ => _ = reader.visit(range, |reader| reader.group(spec, inside)),
-        }
+        reader.visit(range, |reader| reader.group(spec, inside));
     }
 
     /// A value that must reach the last octet.
@@ -96,19 +109,23 @@ impl Per {
         if reader.left() < 8 { Ok(()) } else { Err(Damage::BadLength) }
     }
 
-    fn sequence(&self, reader: &mut Reader, members: &Members) -> Decoded {
-        let is_extended = members.is_extensible && reader.flag()?;
-        let mut presence = reader.skip(members.optionals)?;
-        for member in &members.all[..members.root] {
-            match if member.is_optional { presence.next() } else { None } {
-                Some(bit) if reader.value_at(bit, 1) == 0 => {}
-                Some(bit) => self.selected(reader, member, bit..bit + 1)?,
-                None => self.decode(reader, member.spec, member.ty)?,
+    #[inline(never)]
+    fn sequence(&self, reader: &mut Reader, spec: Option<&'static Spec>, members: &Members) -> Decoded {
+        reader.maybe_group(spec, |reader| {
+            let is_extended = members.is_extensible && reader.flag()?;
+            let mut presence = reader.skip(members.optionals)?;
+            for member in &members.all[..members.root] {
+                match if member.is_optional { presence.next() } else { None } {
+                    Some(bit) if reader.value_at(bit, 1) == 0 => {}
+                    Some(bit) => self.selected(reader, member, bit..bit + 1)?,
+                    None => self.decode(reader, member.spec, member.ty)?,
+                }
             }
-        }
-        if is_extended { self.additions(reader, &members.all[members.root..]) } else { Ok(()) }
+            if is_extended { self.additions(reader, &members.all[members.root..]) } else { Ok(()) }
+        })
     }
 
+    #[inline(never)]
     fn additions(&self, reader: &mut Reader, known: &[Member]) -> Decoded {
         let count = if reader.flag()? { self.length(reader)?.0 } else { reader.bits(6)? as u32 + 1 };
         for (index, bit) in reader.skip(count)?.enumerate() {
@@ -121,22 +138,25 @@ impl Per {
         Ok(())
     }
 
-    fn choice(&self, reader: &mut Reader, members: &Members) -> Decoded {
-        let start = reader.at();
-        if !(members.is_extensible && reader.flag()?) {
-            let (index, _) = self.bounded(reader, members.root as u64 - 1)?;
-            let member = members.all[..members.root].get(index as usize).ok_or(Damage::BadValue)?;
-            return self.selected(reader, member, start..reader.at());
-        }
-        let (index, selector) = (self.small(reader)?, start..reader.at());
-        match members.all[members.root..].get(index as usize) {
-            Some(member) => self.open(reader, |reader| self.selected(reader, member, selector)),
-            None => self.skip_unknown(reader),
-        }
+    #[inline(never)]
+    fn choice(&self, reader: &mut Reader, spec: Option<&'static Spec>, members: &Members) -> Decoded {
+        reader.maybe_group(spec, |reader| {
+            let start = reader.at();
+            if !(members.is_extensible && reader.flag()?) {
+                let (index, _) = self.bounded(reader, members.root as u64 - 1)?;
+                let member = members.all[..members.root].get(index as usize).ok_or(Damage::BadValue)?;
+                return self.selected(reader, member, start..reader.at());
+            }
+            let (index, selector) = (self.small(reader)?, start..reader.at());
+            match members.all[members.root..].get(index as usize) {
+                Some(member) => self.open(reader, |reader| self.selected(reader, member, selector)),
+                None => self.skip_unknown(reader),
+            }
+        })
     }
 
     /// A value that takes no bits says all it has to say by being there, so its field lies on the bits that say so.
-    #[inline]
+    #[inline(always)]
     fn selected(&self, reader: &mut Reader, member: &Member, selector: Range<u32>) -> Decoded {
         let index = reader.message.fields.len();
         self.decode(reader, member.spec, member.ty)?;
@@ -149,19 +169,23 @@ impl Per {
         Ok(())
     }
 
-    fn information_element(&self, reader: &mut Reader, members: &[Member]) -> Decoded {
-        reader.align();
-        let header = reader.bits(24)? as u32;
-        let Some(member) = members.iter().find(|member| member.id == header >> 8) else {
-            return self.skip_unknown(reader);
-        };
-        if header as u8 >> 6 != member.criticality {
-            reader.record(&CRITICALITY, reader.at() - 8..reader.at() - 6);
-        }
-        self.open(reader, |reader| self.decode(reader, member.spec, member.ty))
+    #[inline(never)]
+    fn information_element(&self, reader: &mut Reader, spec: Option<&'static Spec>, members: &[Member]) -> Decoded {
+        reader.maybe_group(spec, |reader| {
+            reader.align();
+            let header = reader.bits(24)? as u32;
+            let Some(member) = members.iter().find(|member| member.id == header >> 8) else {
+                return self.skip_unknown(reader);
+            };
+            if header as u8 >> 6 != member.criticality {
+                reader.record(&CRITICALITY, reader.at() - 8..reader.at() - 6);
+            }
+            self.open(reader, |reader| self.decode(reader, member.spec, member.ty))
+        })
     }
 
-    fn list(&self, reader: &mut Reader, size: Bounds, spec: Option<&'static Spec>, item: usize) -> Decoded {
+    #[inline(never)]
+    fn list(&self, reader: &mut Reader, &size: &Bounds, spec: Option<&'static Spec>, item: usize) -> Decoded {
         let (mut count, mut has_more) = match self.root_span(reader, size)? {
             Some(span) => (self.size(reader, size, span)?, false),
             None => self.length(reader)?,
@@ -178,7 +202,8 @@ impl Per {
         }
     }
 
-    fn integer(&self, reader: &mut Reader, spec: &'static Spec, bounds: Bounds) -> Decoded {
+    #[inline(never)]
+    fn integer(&self, reader: &mut Reader, spec: &'static Spec, bounds: &Bounds) -> Decoded {
         let is_extension = bounds.is_extensible && reader.flag()?;
         let (value, len) = match bounds.span {
             Some(span) if !is_extension => {
@@ -195,7 +220,7 @@ impl Per {
     }
 
     /// Passes a string of `unit`-bit items and returns where it lies.
-    #[inline]
+    #[inline(always)]
     fn string(&self, reader: &mut Reader, size: Bounds, unit: u32) -> Decoded<Range<u32>> {
         let Some(span) = self.root_span(reader, size)? else {
             let (count, has_more) = self.length(reader)?;
@@ -220,18 +245,18 @@ impl Per {
     }
 
     /// The span of a size that is written as a bounded number.
-    #[inline]
+    #[inline(always)]
     fn root_span(&self, reader: &mut Reader, size: Bounds) -> Decoded<Option<u64>> {
         Ok(if size.is_extensible && reader.flag()? { None } else { size.short_span() })
     }
 
-    #[inline]
+    #[inline(always)]
     fn size(&self, reader: &mut Reader, size: Bounds, span: u64) -> Decoded<u32> {
         Ok(size.low as u32 + self.bounded(reader, span)?.0 as u32)
     }
 
     /// A length with no upper bound, and whether another follows its items.
-    #[inline]
+    #[inline(always)]
     fn length(&self, reader: &mut Reader) -> Decoded<(u32, bool)> {
         self.align(reader);
         match reader.bits(8)? as u32 {
@@ -243,7 +268,7 @@ impl Per {
     }
 
     /// A number from zero to `span`, and how many bits it took. Bits that spell a higher one are still shown.
-    #[inline]
+    #[inline(always)]
     fn bounded(&self, reader: &mut Reader, span: u64) -> Decoded<(u64, u32)> {
         let mut len = width(span);
         if self.is_aligned && span >= 255 {

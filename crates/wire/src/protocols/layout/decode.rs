@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Entry, Framing, INSTANCE, Item, Layout, Leaf, Set, Variables, nas_length_bits};
+use super::{Entry, Framing, INSTANCE, Item, Layout, Leaf, NO_VARIABLE, Part, Set, Variables, nas_length_bits};
 use crate::Format;
 use crate::protocols::nas;
 use crate::protocols::reader::{Damage, Decoded, EXTRA, Oddity, Reader};
@@ -22,23 +22,52 @@ struct Walker {
 
 impl Walker {
     fn items(&mut self, reader: &mut Reader, items: Layout) -> Decoded {
-        let mut may_end = false;
-        for item in items {
+        let (mut may_end, mut items) = (false, items.iter());
+        while let Some(item) = items.next() {
             match item {
                 Item::MayEnd => may_end = true,
                 _ if may_end && reader.left() == 0 => break,
-                Item::Field(leaf) => _ = self.leaf(reader, leaf)?,
+                Item::Word(len, parts) => {
+                    if let Ok(word) = reader.bits(*len) {
+                        self.split(reader, word << (64 - len), reader.at() - len, parts);
+                        items.nth(parts.len() - 1);
+                    }
+                }
+                Item::If(condition, body) => {
+                    if condition.holds(&self.variables) {
+                        self.items(reader, body)?;
+                    }
+                }
                 _ => self.item(reader, item)?,
             }
         }
         Ok(())
     }
 
+    /// Records the fields in the leading bits of `word`, which was read at `at`.
+    #[inline(always)]
+    fn split(&mut self, reader: &mut Reader, word: u64, at: u32, parts: &[Part]) {
+        reader.message.push_all(parts.iter().map(|&Part { spec, offset, len, variable }| {
+            let value = word << offset >> (64 - len);
+            self.variables[usize::from(variable & NO_VARIABLE)] = value as u16;
+            (spec, at + offset, len, value)
+        }));
+    }
+
+    /// Fields and groups are most of all items, and are kept clear of the cost of a call.
+    #[inline(always)]
     fn item(&mut self, reader: &mut Reader, item: &Item) -> Decoded {
         match *item {
-            Item::Field(ref leaf) => _ = self.leaf(reader, leaf)?,
+            Item::Field(ref leaf) => self.leaf(reader, leaf).map(drop),
+            Item::Group(spec, body) => reader.group(spec, |reader| self.items(reader, body)),
+            _ => self.other_item(reader, item),
+        }
+    }
+
+    #[inline(never)]
+    fn other_item(&mut self, reader: &mut Reader, item: &Item) -> Decoded {
+        match *item {
             Item::Skip(len) => _ = reader.skip(len)?,
-            Item::Group(spec, body) => reader.group(spec, |reader| self.items(reader, body))?,
             Item::Sized(length, body) => {
                 let octets =
                     (reader.bits(length.bits)? * u64::from(length.unit)).checked_sub_signed(length.outside.into());
@@ -46,9 +75,7 @@ impl Walker {
                 reader.part(len, |reader| self.items(reader, body).map(|()| extra(reader)))?;
             }
             Item::Inline(body) => self.items(reader, body)?,
-            Item::If(condition, body) if condition.holds(&self.variables) => self.items(reader, body)?,
             Item::More(len, body) if reader.left() >= len => self.items(reader, body)?,
-            Item::If(..) | Item::More(..) | Item::MayEnd => {}
             Item::Each(body) => {
                 while reader.left() > 0 {
                     self.repeat(reader, body)?;
@@ -82,6 +109,8 @@ impl Walker {
             }
             Item::Nas => nas::decode(reader)?,
             Item::Payload => self.payload = Some(reader.skip_rest()),
+            // The callers have dealt with the rest.
+            Item::More(..) | Item::Field(_) | Item::Group(..) | Item::Word(..) | Item::If(..) | Item::MayEnd => {}
         }
         Ok(())
     }
@@ -91,23 +120,26 @@ impl Walker {
         self.items(reader, body)
     }
 
-    #[inline]
+    #[inline(always)]
     fn leaf(&mut self, reader: &mut Reader, leaf: &Leaf) -> Decoded<u64> {
         let (at, len) = (reader.at(), leaf.len.unwrap_or(reader.left()));
-        let value = match (leaf.spec.format, len) {
-            (Format::Number, 1..=64) => reader.bits(len)?,
-            (Format::Signed, 1..=64) => ((reader.bits(len)? << (64 - len)) as i64 >> (64 - len)) as u64,
-            (Format::Number | Format::Signed, _) => return Err(Damage::BadLength),
-            (Format::Digits, _) => reader.skip(len).map(|_| leaf.preset)?,
-            _ => return reader.field(leaf.spec, len),
+        let format = leaf.spec.format;
+        if matches!(format, Format::Number | Format::Signed) && !(1..=64).contains(&len) {
+            return Err(Damage::BadLength);
+        }
+        reader.skip(len)?;
+        let value = match format {
+            Format::Digits => leaf.preset,
+            _ if len > 64 => 0,
+            Format::Signed => ((reader.value_at(at, len) << (64 - len)) as i64 >> (64 - len)) as u64,
+            _ => reader.value_at(at, len),
         };
         reader.message.push(leaf.spec, at, len, value);
-        if let Some(variable) = leaf.variable {
-            self.variables[usize::from(variable)] = value as u16;
-        }
+        self.variables[usize::from(leaf.variable.unwrap_or(NO_VARIABLE))] = value as u16;
         Ok(value)
     }
 
+    #[inline(never)]
     fn elements(&mut self, reader: &mut Reader, set: &'static Set) -> Decoded {
         let mut previous = 0;
         while reader.left() > 0 {

@@ -50,7 +50,7 @@ impl Walker {
             Item::Inline(body) => self.items(body, entries)?,
             Item::If(condition, body) if condition.holds(&self.variables) => self.items(body, entries)?,
             Item::More(_, body) if entries.names().any(|name| mentions(body, name)) => self.items(body, entries)?,
-            Item::If(..) | Item::More(..) | Item::MayEnd => {}
+            Item::If(..) | Item::More(..) | Item::MayEnd | Item::Word(..) => {}
             Item::Each(body) => {
                 while let Some(name) = entries.next_name().filter(|name| mentions(body, name)) {
                     let before = entries.names().count();
@@ -220,6 +220,6 @@ fn mentions(items: Layout, name: &str) -> bool {
         | Item::Peek(body) => mentions(body, name),
         Item::Elements(set) => Set::of(set).with_name(name).is_some(),
         Item::Payload => name == PAYLOAD.name,
-        Item::Skip(_) | Item::MayEnd | Item::Body | Item::Nas => false,
+        Item::Skip(_) | Item::Word(..) | Item::MayEnd | Item::Body | Item::Nas => false,
     })
 }

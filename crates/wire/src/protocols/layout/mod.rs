@@ -58,6 +58,8 @@ pub type Layout = &'static [Item];
 
 /// The latest values of the fields that conditions and counts refer to.
 type Variables = [u16; 64];
+/// A slot that is written and never read, which spares a branch.
+const NO_VARIABLE: u8 = 63;
 
 pub struct Table(HashMap<&'static str, Layout>);
 
@@ -70,13 +72,19 @@ impl Table {
 #[derive(Clone, Copy)]
 pub enum Item {
     Field(Leaf),
+    /// Says that the items after it are these fields, so many bits in all, so that they can be read in one go.
+    Word(u32, &'static [Part]),
     Skip(u32),
     Group(&'static Spec, Layout),
     Inline(Layout),
     Sized(Length, Layout),
     If(Condition, Layout),
     Each(Layout),
-    Times { variable: usize, plus: u32, body: Layout },
+    Times {
+        variable: usize,
+        plus: u32,
+        body: Layout,
+    },
     While(usize, Layout),
     More(u32, Layout),
     MayEnd,
@@ -98,6 +106,15 @@ pub struct Leaf {
     variable: Option<u8>,
 }
 
+/// A field within an [`Item::Word`].
+pub struct Part {
+    spec: &'static Spec,
+    offset: u32,
+    len: u32,
+    /// [`NO_VARIABLE`] if nothing refers to it.
+    variable: u8,
+}
+
 #[derive(Clone, Copy)]
 pub struct Length {
     bits: u32,
@@ -108,13 +125,17 @@ pub struct Length {
 #[derive(Clone, Copy)]
 pub struct Condition {
     variables: &'static [usize],
-    values: &'static [u16],
+    /// One bit for each value.
+    values: &'static [u64; 4],
     is_negated: bool,
 }
 
 impl Condition {
-    fn holds(self, variables: &Variables) -> bool {
-        self.variables.iter().any(|&variable| self.values.contains(&variables[variable])) != self.is_negated
+    #[inline(always)]
+    fn holds(&self, variables: &Variables) -> bool {
+        let is_listed =
+            |value: u16| self.values.get(usize::from(value / 64)).is_some_and(|bits| bits >> (value % 64) & 1 == 1);
+        self.variables.iter().any(|&variable| is_listed(variables[variable])) != self.is_negated
     }
 }
 
@@ -151,6 +172,7 @@ impl Set {
         cell.get().expect("a set is complete once its table is read")
     }
 
+    #[inline]
     fn with_id(&self, id: u64) -> Option<&Entry> {
         self.by_id.get(&id).map(|&index| &self.entries[index])
     }

@@ -4,7 +4,8 @@ use std::sync::OnceLock;
 
 use foldhash::HashMap;
 
-use super::{Condition, Entry, Framing, Item, Layout, Leaf, Length, Set, Table};
+use super::{Condition, Entry, Framing, Item, Layout, Leaf, Length, NO_VARIABLE, Part, Set, Table};
+use crate::protocols::reader::WORD;
 use crate::{Format, Privacy, Spec};
 
 type Labels = &'static [(u32, &'static str)];
@@ -64,6 +65,26 @@ fn leak<T>(value: T) -> &'static T {
     Box::leak(value.into())
 }
 
+/// Puts an [`Item::Word`] before each run of short fields.
+fn with_words(mut items: &[Item]) -> Vec<Item> {
+    let mut marked = Vec::new();
+    while !items.is_empty() {
+        let (mut bits, mut parts) = (0, Vec::new());
+        while let Some(&Item::Field(Leaf { spec, len: Some(len), variable, .. })) = items.get(parts.len())
+            && !matches!(spec.format, Format::Signed | Format::Digits)
+            && bits + len <= WORD
+        {
+            parts.push(Part { spec, offset: bits, len, variable: variable.unwrap_or(NO_VARIABLE) });
+            bits += len;
+        }
+        let run;
+        (run, items) = items.split_at(parts.len().max(1));
+        marked.extend((parts.len() > 1).then(|| Item::Word(bits, parts.leak())));
+        marked.extend(run);
+    }
+    marked
+}
+
 impl Parser {
     fn statement(&mut self, words: &mut Words) {
         match (words.next(), words.next()) {
@@ -98,9 +119,15 @@ impl Parser {
     fn items(&self, words: &mut Words) -> Layout {
         let mut items = Vec::new();
         while let Some(word) = words.next().filter(|word| *word != ")") {
-            items.push(self.item(word, words));
+            let may_end = |items: &[Item]| items.iter().any(|item| matches!(item, Item::MayEnd));
+            match self.item(word, words) {
+                Item::Inline(body) if !may_end(&items) && !may_end(body) => {
+                    items.extend(body.iter().filter(|item| !matches!(item, Item::Word(..))));
+                }
+                item => items.push(item),
+            }
         }
-        items.leak()
+        with_words(&items).leak()
     }
 
     fn set(&self, framing: Framing, words: &mut Words) -> Set {
@@ -173,8 +200,12 @@ impl Parser {
             (keyword @ ("if" | "unless"), test) => {
                 let (names, values) = test.split_once('=').unwrap_or((test, "1"));
                 let variables = names.split('|').map(|name| self.variable(name)).collect::<Vec<_>>().leak();
-                let values = values.split(',').map(number).collect::<Vec<_>>().leak();
-                Item::If(Condition { variables, values, is_negated: keyword == "unless" }, body)
+                let mut bits = [0; 4];
+                values
+                    .split(',')
+                    .map(number::<u8>)
+                    .for_each(|value| bits[usize::from(value / 64)] |= 1 << (value % 64));
+                Item::If(Condition { variables, values: leak(bits), is_negated: keyword == "unless" }, body)
             }
             _ => match head.strip_prefix("len").filter(|rest| rest.starts_with(char::is_numeric)) {
                 Some(rest) => {
@@ -238,7 +269,7 @@ impl Parser {
 
     fn variable(&self, name: &str) -> usize {
         let slot = usize::from(self.slot(name).expect("every variable was collected"));
-        assert!(slot < size_of::<super::Variables>() / 2, "a table has too many variables");
+        assert!(slot < NO_VARIABLE.into(), "a table has too many variables");
         slot
     }
 }

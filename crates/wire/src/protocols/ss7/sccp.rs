@@ -124,7 +124,7 @@ fn unit_data(reader: &mut Reader, kind: u64) -> Decoded<Range<u32>> {
     let width = if kind >= LUDT { 16 } else { 8 };
     let (called, calling) = (variable_part(reader, width, 8)?, variable_part(reader, width, 8)?);
     let data = variable_part(reader, width, width)?;
-    let is_national = |address: &Range<u32>| reader.value_at(address.start, 1) == 1;
+    let is_national = |address: &Range<u32>| !address.is_empty() && reader.value_at(address.start, 1) == 1;
     let is_ansi = (is_national(&called) || is_national(&calling))
         && (is_ansi_tcap(reader.value_at(data.start, 8) as u8)
             || reader.message.find(key!("opc")).is_some_and(|opc| opc.number() > LARGEST_ITU_POINT_CODE));

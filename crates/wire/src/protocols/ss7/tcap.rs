@@ -93,7 +93,7 @@ impl Dialogues {
         self.0.prune(time, DIALOGUE_LIFETIME);
         let usual = parties.application();
         let remembered = || {
-            let id = tcap.message.find(key!("dtid")).filter(|_| !self.0.is_empty())?;
+            let id = if self.0.is_empty() { None } else { tcap.message.find(key!("dtid")) }?;
             self.0.get(&parties.transaction(0, id)).copied()
         };
         let context = tcap.message.fields[tcap.index..]
@@ -101,7 +101,9 @@ impl Dialogues {
             .position(|field| field.spec.key == key!("application-context-name"));
         let named = context.and_then(|at| application_of(&tcap.message.node(tcap.index + at).bytes()));
         let application = named.or_else(remembered).unwrap_or(usual);
-        if let Some(id) = tcap.message.find(key!("otid")).filter(|_| application != usual || !self.0.is_empty()) {
+        if (application != usual || !self.0.is_empty())
+            && let Some(id) = tcap.message.find(key!("otid"))
+        {
             let key = parties.transaction(1, id);
             if application == usual {
                 self.0.remove(&key);
@@ -183,13 +185,14 @@ fn map_parameter(reader: &mut Reader) -> Decoded {
 /// A MAP message is named for its first operation or error, and any other for its kind of TCAP message.
 fn name(message: &mut Message, root: usize) {
     let mut name = None;
-    let (is_map, fields) = (message.protocol == Protocol::Map, &mut message.fields[root..]);
+    let (is_map, fields, tables) = (message.protocol == Protocol::Map, &mut message.fields[root..], &*TABLES);
     for field in fields.iter_mut().filter(|_| is_map) {
-        if let Some(spec) = [&TABLES.opcode, &TABLES.error_code].into_iter().find(|spec| spec.key == field.spec.key) {
-            field.spec = spec;
-            name = name.or(spec.label(field.value));
-        } else if field.spec.key == key!("global-opcode") {
-            name = name.or(TABLES.opcode.label(field.value & 0xff));
+        let key = field.spec.key;
+        if key == key!("opcode") || key == key!("error-code") {
+            field.spec = if key == key!("opcode") { &tables.opcode } else { &tables.error_code };
+            name = name.or_else(|| field.spec.label(field.value));
+        } else if key == key!("global-opcode") {
+            name = name.or_else(|| tables.opcode.label(field.value & 0xff));
         }
     }
     let kind = fields.get(1).map(|field: &Field| field.spec.name);
