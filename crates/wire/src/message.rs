@@ -95,7 +95,7 @@ impl Message {
     }
 
     /// Like [`push`](Self::push) for each, with one check for room.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push_all(&mut self, fields: impl Iterator<Item = (&'static Spec, u32, u32, u64)>) {
         let parent = self.open_group;
         self.fields.extend(fields.map(|(spec, offset, len, value)| Field { spec, value, offset, len, parent }));

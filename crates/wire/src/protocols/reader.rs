@@ -201,7 +201,7 @@ impl<'m> Reader<'m> {
         if self.message.fields.len() < MAX_FIELDS { Ok(()) } else { Err(Damage::TooManyFields) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn group(&mut self, spec: &'static Spec, inside: impl FnOnce(&mut Self) -> Decoded) -> Decoded {
         self.maybe_group(Some(spec), inside)
     }
@@ -231,7 +231,7 @@ impl<'m> Reader<'m> {
 
     /// Decodes a part whose length is known, so that damage inside it spares what follows. Says whether it was sound.
     /// A part that claims more than remains is decoded as far as it goes, and is then an error.
-    #[inline]
+    #[inline(always)]
     pub fn part(&mut self, len: u32, inside: impl FnOnce(&mut Self) -> Decoded) -> Decoded<bool> {
         let range = self.at..self.at + len.min(self.left());
         let is_whole = len <= self.left();
@@ -241,7 +241,7 @@ impl<'m> Reader<'m> {
     }
 
     /// Decodes a range anywhere in the message, and comes back. Says whether it was sound.
-    #[inline]
+    #[inline(always)]
     pub fn visit(&mut self, range: Range<u32>, inside: impl FnOnce(&mut Self) -> Decoded) -> bool {
         let outer = (self.at, self.end);
         (self.at, self.end) = (range.start, range.end);

@@ -12,7 +12,7 @@ const MAX_INDEFINITE_DEPTH: u32 = 32;
 
 const INDEFINITE: u32 = u32::MAX;
 
-/// An element's tag and length. Sizes are in octets. With words alone, it stays in registers.
+/// An element's tag and length. Sizes are in octets.
 #[derive(Clone, Copy)]
 pub struct Header {
     pub tag: u32,
@@ -34,10 +34,15 @@ impl Header {
                 length_size: 1,
                 len: len.into(),
             }),
-            _ => Self::parse_long(bytes),
+            _ => {
+                // Taken apart, or both arms would return through memory, which stalls on the next load.
+                let Self { tag, first_octet, tag_size, length_size, len } = Self::parse_long(bytes)?;
+                Ok(Self { tag, first_octet, tag_size, length_size, len })
+            }
         }
     }
 
+    #[inline(never)]
     fn parse_long(bytes: &[u8]) -> Decoded<Self> {
         let octet = |at: u32| bytes.get(at as usize).map(|&octet| u32::from(octet)).ok_or(Damage::Truncated);
         let first = octet(0)?;
@@ -71,27 +76,27 @@ impl Header {
     }
 
     #[inline]
-    fn is_constructed(self) -> bool {
+    fn is_constructed(&self) -> bool {
         self.first_octet & 0x20 != 0
     }
 
     #[inline]
-    fn definite_len(self) -> Option<u32> {
+    fn definite_len(&self) -> Option<u32> {
         (self.len != INDEFINITE).then_some(self.len)
     }
 
     #[inline]
-    fn size(self) -> u32 {
+    fn size(&self) -> u32 {
         self.tag_size + self.length_size
     }
 
     /// The size of the whole element that starts `bytes`.
     #[inline(always)]
-    fn whole_size(self, bytes: &[u8]) -> Decoded<u32> {
+    fn whole_size(&self, bytes: &[u8]) -> Decoded<u32> {
         self.definite_len().map_or_else(|| self.indefinite_size(bytes), |len| Ok(self.size() + len))
     }
 
-    fn indefinite_size(self, bytes: &[u8]) -> Decoded<u32> {
+    fn indefinite_size(&self, bytes: &[u8]) -> Decoded<u32> {
         let (mut at, mut depth) = (self.size(), 1);
         while depth > 0 {
             let inner = Self::parse(bytes.get(at as usize..).unwrap_or_default())?;
@@ -106,13 +111,13 @@ impl Header {
         Ok(at)
     }
 
-    fn is_tag_minimal(self) -> bool {
+    fn is_tag_minimal(&self) -> bool {
         let number = self.tag & 0x3fff_ffff;
         self.tag_size == if number < 0x1f { 1 } else { 2 + number.ilog2() / 7 }
     }
 
     /// Stacks that reserve room for a length write `81 xx` or `82 xx xx` for constructed elements, which is harmless.
-    fn is_length_minimal(self) -> bool {
+    fn is_length_minimal(&self) -> bool {
         let needed = self.definite_len().filter(|len| *len >= 0x80).map_or(1, |len| 2 + len.ilog2() / 8);
         self.length_size <= needed.max(if self.is_constructed() { 3 } else { 1 })
     }
@@ -147,61 +152,97 @@ impl<'h> Ber<'h> {
 
     /// Decodes the next element as `member`, under the name `spec`.
     pub fn decode(&mut self, reader: &mut Reader, spec: Option<&'static Spec>, member: &Member) -> Decoded {
-        self.element(reader, Header::parse(reader.octets())?, spec, member)
+        self.element(reader, &Header::parse(reader.octets())?, spec, member)
     }
 
     #[inline(always)]
     fn element(
         &mut self,
         reader: &mut Reader,
-        header: Header,
+        header: &Header,
         spec: Option<&'static Spec>,
         member: &Member,
     ) -> Decoded {
         if member.is_explicit {
-            return enter(reader, header, |reader| {
-                self.untagged(reader, Header::parse(reader.octets())?, spec, member.ty)
-            });
+            return self.explicit(reader, header, spec, member.ty);
         }
         self.untagged(reader, header, spec, member.ty)
     }
 
-    fn untagged(&mut self, reader: &mut Reader, header: Header, spec: Option<&'static Spec>, ty: usize) -> Decoded {
+    #[inline(never)]
+    fn explicit(&mut self, reader: &mut Reader, header: &Header, spec: Option<&'static Spec>, ty: usize) -> Decoded {
+        enter(reader, header, |reader| self.untagged(reader, &Header::parse(reader.octets())?, spec, ty))
+    }
+
+    /// Only picks the function for the type, so that each of those stays small.
+    #[inline(always)]
+    fn untagged(&mut self, reader: &mut Reader, header: &Header, spec: Option<&'static Spec>, ty: usize) -> Decoded {
         let leaf = spec.unwrap_or(&UNNAMED);
         match self.schema.get(ty) {
-            Type::Choice(members) => reader.maybe_group(spec, |reader| {
-                match members.all.iter().find(|member| self.accepts(member, header.tag)) {
-                    Some(member) => self.element(reader, header, member.spec, member),
-                    None => self.skip_unknown(reader, header),
-                }
-            }),
-            Type::Any(content) => {
-                let len = header.whole_size(reader.octets())? * 8;
-                match (content, &mut self.parameter) {
-                    (Content::Nested(_), Some(parameter)) => reader.part(len, parameter).map(drop),
-                    _ => reader.field(leaf, len).map(drop),
-                }
-            }
+            Type::Choice(members) => self.choice(reader, header, spec, &members.all),
+            Type::Any(content) => self.any(reader, header, leaf, content),
             Type::Sequence(_) | Type::List(..) if !header.is_constructed() => Err(Damage::BadTag),
-            Type::Sequence(members) => {
-                reader.maybe_group(spec, |reader| enter(reader, header, |reader| self.sequence(reader, &members.all)))
-            }
-            Type::List(_, item) => enter(reader, header, |reader| self.list(reader, spec, item)),
+            Type::Sequence(members) => self.entered_sequence(reader, header, spec, &members.all),
+            Type::List(_, item) => self.entered_list(reader, header, spec, item),
             ty if header.is_constructed() => constructed_string(reader, header, leaf, ty),
-            ty => {
-                let tag = reader.at()..reader.at() + header.tag_size * 8;
-                enter(reader, header, |reader| primitive(reader, leaf, ty, tag))
-            }
+            ty => entered_primitive(reader, header, leaf, ty),
         }
     }
 
+    #[inline(never)]
+    fn choice(
+        &mut self,
+        reader: &mut Reader,
+        header: &Header,
+        spec: Option<&'static Spec>,
+        members: &[Member],
+    ) -> Decoded {
+        reader.maybe_group(spec, |reader| match members.iter().find(|member| self.accepts(member, header.tag)) {
+            Some(member) => self.element(reader, header, member.spec, member),
+            None => self.skip_unknown(reader, header),
+        })
+    }
+
+    #[inline(never)]
+    fn any(&mut self, reader: &mut Reader, header: &Header, spec: &'static Spec, content: &Content) -> Decoded {
+        let len = header.whole_size(reader.octets())? * 8;
+        match (content, &mut self.parameter) {
+            (Content::Nested(_), Some(parameter)) => reader.part(len, parameter).map(drop),
+            _ => reader.field(spec, len).map(drop),
+        }
+    }
+
+    #[inline(never)]
+    fn entered_sequence(
+        &mut self,
+        reader: &mut Reader,
+        header: &Header,
+        spec: Option<&'static Spec>,
+        members: &[Member],
+    ) -> Decoded {
+        reader.maybe_group(spec, |reader| enter(reader, header, |reader| self.sequence(reader, members)))
+    }
+
+    #[inline(never)]
+    fn entered_list(
+        &mut self,
+        reader: &mut Reader,
+        header: &Header,
+        spec: Option<&'static Spec>,
+        item: &Member,
+    ) -> Decoded {
+        enter(reader, header, |reader| self.list(reader, spec, item))
+    }
+
+    #[inline(always)]
     fn sequence(&mut self, reader: &mut Reader, members: &[Member]) -> Decoded {
         let mut next = 0;
         while reader.left() > 0 {
             reader.check_room()?;
-            let header = Header::parse(reader.octets())?;
-            let mut order = (next..members.len()).chain(0..next);
-            let Some(index) = order.find(|&index| self.accepts(&members[index], header.tag)) else {
+            let header = &Header::parse(reader.octets())?;
+            let first_of = |members: &[Member]| members.iter().position(|member| self.accepts(member, header.tag));
+            let Some(index) = first_of(&members[next..]).map(|skipped| next + skipped).or_else(|| first_of(members))
+            else {
                 self.skip_unknown(reader, header)?;
                 continue;
             };
@@ -217,7 +258,7 @@ impl<'h> Ber<'h> {
     fn list(&mut self, reader: &mut Reader, spec: Option<&'static Spec>, item: &Member) -> Decoded {
         while reader.left() > 0 {
             reader.check_room()?;
-            match Header::parse(reader.octets())? {
+            match &Header::parse(reader.octets())? {
                 header if self.accepts(item, header.tag) => self.element(reader, header, spec, item)?,
                 header => self.skip_unknown(reader, header)?,
             }
@@ -226,7 +267,7 @@ impl<'h> Ber<'h> {
     }
 
     #[cold]
-    fn skip_unknown(&self, reader: &mut Reader, header: Header) -> Decoded {
+    fn skip_unknown(&self, reader: &mut Reader, header: &Header) -> Decoded {
         let range = reader.skip(header.whole_size(reader.octets())? * 8)?;
         if self.parameter.is_some() {
             reader.oddity(Oddity::UnknownTcapTag, range.start..range.start + header.tag_size * 8);
@@ -238,7 +279,7 @@ impl<'h> Ber<'h> {
 
 /// Passes an element, and lets `inside` decode its contents.
 #[inline(always)]
-fn enter(reader: &mut Reader, header: Header, inside: impl FnOnce(&mut Reader) -> Decoded) -> Decoded {
+fn enter(reader: &mut Reader, header: &Header, inside: impl FnOnce(&mut Reader) -> Decoded) -> Decoded {
     let terminator = if header.definite_len().is_none() { 2 } else { 0 };
     let len = header.whole_size(reader.octets())? - header.size() - terminator;
     let range = reader.skip(header.size() * 8)?;
@@ -249,7 +290,7 @@ fn enter(reader: &mut Reader, header: Header, inside: impl FnOnce(&mut Reader) -
     reader.skip(terminator * 8).map(drop)
 }
 
-fn note_padding(reader: &mut Reader, header: Header, range: Range<u32>) {
+fn note_padding(reader: &mut Reader, header: &Header, range: Range<u32>) {
     let length_start = range.start + header.tag_size * 8;
     if !header.is_tag_minimal() {
         reader.oddity(Oddity::NonMinimalTag, range.start..length_start);
@@ -259,8 +300,14 @@ fn note_padding(reader: &mut Reader, header: Header, range: Range<u32>) {
     }
 }
 
+#[inline(never)]
+fn entered_primitive(reader: &mut Reader, header: &Header, spec: &'static Spec, ty: &Type) -> Decoded {
+    let tag = reader.at()..reader.at() + header.tag_size * 8;
+    enter(reader, header, |reader| primitive(reader, spec, ty, tag))
+}
+
 #[cold]
-fn constructed_string(reader: &mut Reader, header: Header, spec: &'static Spec, ty: &Type) -> Decoded {
+fn constructed_string(reader: &mut Reader, header: &Header, spec: &'static Spec, ty: &Type) -> Decoded {
     let mut pieces = Vec::new();
     reader.oddity(Oddity::ConstructedString, reader.at()..reader.at() + header.size() * 8);
     gather(reader, header, &mut pieces, 0)?;
@@ -270,7 +317,7 @@ fn constructed_string(reader: &mut Reader, header: Header, spec: &'static Spec, 
 }
 
 /// Collects the pieces of a string that was sent in several.
-fn gather(reader: &mut Reader, header: Header, pieces: &mut Vec<Range<u32>>, depth: u32) -> Decoded {
+fn gather(reader: &mut Reader, header: &Header, pieces: &mut Vec<Range<u32>>, depth: u32) -> Decoded {
     if depth == MAX_INDEFINITE_DEPTH {
         return Err(Damage::TooDeep);
     }
@@ -279,7 +326,7 @@ fn gather(reader: &mut Reader, header: Header, pieces: &mut Vec<Range<u32>>, dep
             pieces.push(reader.skip_rest());
         }
         while reader.left() > 0 {
-            gather(reader, Header::parse(reader.octets())?, pieces, depth + 1)?;
+            gather(reader, &Header::parse(reader.octets())?, pieces, depth + 1)?;
         }
         Ok(())
     })

@@ -47,9 +47,10 @@ impl Walker {
     /// Records the fields in the leading bits of `word`, which was read at `at`.
     #[inline(always)]
     fn split(&mut self, reader: &mut Reader, word: u64, at: u32, parts: &[Part]) {
-        reader.message.push_all(parts.iter().map(|&Part { spec, offset, len, variable }| {
+        let variables = &mut self.variables;
+        reader.message.push_all(parts.iter().map(move |&Part { spec, offset, len, variable }| {
             let value = word << offset >> (64 - len);
-            self.variables[usize::from(variable & NO_VARIABLE)] = value as u16;
+            variables[usize::from(variable & NO_VARIABLE)] = value as u16;
             (spec, at + offset, len, value)
         }));
     }

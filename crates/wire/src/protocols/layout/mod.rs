@@ -124,7 +124,8 @@ pub struct Length {
 
 #[derive(Clone, Copy)]
 pub struct Condition {
-    variables: &'static [usize],
+    variable: u8,
+    others: &'static [u8],
     /// One bit for each value.
     values: &'static [u64; 4],
     is_negated: bool,
@@ -135,7 +136,8 @@ impl Condition {
     fn holds(&self, variables: &Variables) -> bool {
         let is_listed =
             |value: u16| self.values.get(usize::from(value / 64)).is_some_and(|bits| bits >> (value % 64) & 1 == 1);
-        self.variables.iter().any(|&variable| is_listed(variables[variable])) != self.is_negated
+        let holds = |variable: &u8| is_listed(variables[usize::from(variable & NO_VARIABLE)]);
+        (holds(&self.variable) || self.others.iter().any(holds)) != self.is_negated
     }
 }
 

@@ -199,13 +199,21 @@ impl Parser {
             }
             (keyword @ ("if" | "unless"), test) => {
                 let (names, values) = test.split_once('=').unwrap_or((test, "1"));
-                let variables = names.split('|').map(|name| self.variable(name)).collect::<Vec<_>>().leak();
+                let variables = names.split('|').map(|name| self.variable(name) as u8).collect::<Vec<_>>().leak();
                 let mut bits = [0; 4];
                 values
                     .split(',')
                     .map(number::<u8>)
                     .for_each(|value| bits[usize::from(value / 64)] |= 1 << (value % 64));
-                Item::If(Condition { variables, values: leak(bits), is_negated: keyword == "unless" }, body)
+                Item::If(
+                    Condition {
+                        variable: variables[0],
+                        others: &variables[1..],
+                        values: leak(bits),
+                        is_negated: keyword == "unless",
+                    },
+                    body,
+                )
             }
             _ => match head.strip_prefix("len").filter(|rest| rest.starts_with(char::is_numeric)) {
                 Some(rest) => {

@@ -48,9 +48,9 @@ pub struct Parties {
 
 impl Parties {
     pub fn of(message: &Message) -> Self {
-        let groups = [key!("called-party"), key!("calling-party")].map(|key| message.find(key));
-        let ssns = groups.map(|group| Some(group?.find(key!("ssn"))?.number()));
-        Self { groups: groups.map(|group| Some(group?.index)), ssns }
+        let (called, calling) = (message.find(key!("called-party")), message.find(key!("calling-party")));
+        let (index, ssn) = (|group: Node| group.index, |group: Node| Some(group.find(key!("ssn"))?.number()));
+        Self { groups: [called.map(index), calling.map(index)], ssns: [called.and_then(ssn), calling.and_then(ssn)] }
     }
 
     pub fn are_given(self) -> bool {
@@ -190,11 +190,16 @@ fn name(message: &mut Message, root: usize) {
         let key = field.spec.key;
         if key == key!("opcode") || key == key!("error-code") {
             field.spec = if key == key!("opcode") { &tables.opcode } else { &tables.error_code };
-            name = name.or_else(|| field.spec.label(field.value));
+            name = name.or_else(|| sorted_label(field.spec, field.value));
         } else if key == key!("global-opcode") {
-            name = name.or_else(|| tables.opcode.label(field.value & 0xff));
+            name = name.or_else(|| sorted_label(&tables.opcode, field.value & 0xff));
         }
     }
     let kind = fields.get(1).map(|field: &Field| field.spec.name);
     message.name = name.or(kind).unwrap_or_default();
+}
+
+fn sorted_label(spec: &Spec, code: u64) -> Option<&'static str> {
+    let first = spec.labels.partition_point(|(known, _)| u64::from(*known) < code);
+    spec.labels.get(first).filter(|(known, _)| u64::from(*known) == code).map(|(_, label)| *label)
 }
