@@ -56,6 +56,10 @@ impl Labels {
         Ok(Self { names, of_row: of_row.into_iter().map(|class| class.map(moved)).collect(), column: None })
     }
 
+    pub fn unlabelled(&self) -> usize {
+        self.of_row.iter().filter(|class| class.is_none()).count()
+    }
+
     pub(crate) fn pick(&self, rows: &[usize]) -> Self {
         let of_row = rows.iter().map(|&row| self.of_row[row]).collect();
         Self { names: self.names.clone(), of_row, column: self.column.clone() }

@@ -3,14 +3,15 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use cellwitness_learn::Kind;
 use cellwitness_learn::compare::{Splits, study, unseen};
 use cellwitness_report::printable;
-use cellwitness_store::{Access, write_atomically};
+use cellwitness_store::Access;
 
 use super::train::{Training, detector_names};
-use super::{Format, print_notes, progress_bar, refuse_to_overwrite, write_json};
+use super::{Format, page, print_notes, progress_bar, write_json};
+use crate::files::{self, Output};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -35,7 +36,10 @@ pub struct Arguments {
     /// Leave each family out of training in turn: a label or a word of several [default: every label]
     #[arg(long, value_name = "FAMILY", num_args = 0.., conflicts_with_all = ["splits", "test_share", "test_rows", "unlabelled"])]
     unseen: Option<Vec<String>>,
-    /// Write box plots
+    /// Write the tables and box plots as one page
+    #[arg(long, value_name = "FILE.html")]
+    report: Option<PathBuf>,
+    /// Write the box plots as an image
     #[arg(long, value_name = "FILE.svg")]
     plot: Option<PathBuf>,
     #[arg(long, value_enum, default_value = "text")]
@@ -43,9 +47,14 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {
-    if let Some(plot) = &arguments.plot {
-        refuse_to_overwrite(plot, arguments.training.tables.iter().chain(&arguments.test_rows))?;
-    }
+    let inputs = || arguments.training.tables.iter().chain(&arguments.test_rows);
+    let report = arguments.report.as_ref().map(|path| Output::create(path, Access::Shared, inputs())).transpose()?;
+    let plot = arguments
+        .plot
+        .as_ref()
+        .map(|path| Output::create(path, Access::Shared, inputs().chain(&arguments.report)))
+        .transpose()?;
+    let sources = arguments.training.tables.clone();
     let (table, labels, options) = arguments.training.read()?;
     let bar = progress_bar("{wide_bar} {pos} of {len} trainings, {eta} left")?;
     let done = |done: usize, all: usize| {
@@ -57,7 +66,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
         unseen(&table, &labels, kinds(Kind::FOR_FLOWS), &options, families, &done)?
     } else {
         let splits = match &arguments.test_rows {
-            Some(path) => read_splits(path).with_context(|| format!("cannot read {}", path.display()))?,
+            Some(path) => read_splits(path)?,
             None => Splits::Random { count: arguments.splits.into(), test_share: arguments.test_share },
         };
         study(&table, &labels, kinds(Kind::STUDY), &options, &splits, &arguments.unlabelled, &done)?
@@ -65,24 +74,24 @@ pub fn run(arguments: Arguments) -> Result<()> {
     bar.finish_and_clear();
     print_notes(&comparison.notes);
 
-    let mut out = io::stdout().lock();
-    match (arguments.format, arguments.unseen) {
-        (Format::Jsonl, _) => write_json(&mut out, "comparison", &comparison)?,
-        (Format::Text, None) => write!(out, "Percent, over {} splits\n\n{comparison}", comparison.trials.len())?,
-        (Format::Text, Some(_)) => {
-            write!(
-                out,
-                "Percent, over the families left out: {}\n\n{comparison}",
-                printable(&comparison.trials.join(", "))
-            )?;
-        }
+    let scope = match arguments.unseen {
+        None => format!("Percent, over {} splits", comparison.trials.len()),
+        Some(_) => format!("Percent, over the families left out: {}", comparison.trials.join(", ")),
+    };
+    // The files come first, since a closed pipe ends the run.
+    if let Some(report) = report {
+        let page = page::of(&comparison, &scope, &sources, arguments.unseen.is_some())?;
+        report.write(|out| Ok(out.write_all(page.as_bytes())?))?;
     }
-    if let Some(plot) = &arguments.plot {
-        write_atomically(plot, Access::Shared, comparison.box_plots().as_bytes())?;
+    if let Some(plot) = plot {
+        plot.write(|out| Ok(out.write_all(comparison.box_plots(0..usize::MAX).as_bytes())?))?;
     }
-    Ok(())
+    match arguments.format {
+        Format::Jsonl => write_json(&mut io::stdout(), "comparison", &comparison),
+        Format::Text => Ok(write!(io::stdout(), "{}\n\n{comparison}", printable(&scope))?),
+    }
 }
 
 fn read_splits(path: &Path) -> Result<Splits> {
-    Ok(Splits::Given(serde_json::from_reader(io::BufReader::new(std::fs::File::open(path)?))?))
+    Ok(Splits::Given(files::parse(path, "list of test rows", |text| serde_json::from_str(text))?))
 }

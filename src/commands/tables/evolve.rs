@@ -7,7 +7,7 @@ use anyhow::Result;
 use cellwitness_learn::{Evolution, EvolveOptions, Reweighting, Table};
 use cellwitness_report::printable;
 
-use super::{Format, note_definitions, open_model, read_tables, refuse_to_overwrite, save_model, write_json};
+use super::{Format, check_output, note_definitions, open_model, read_tables, save_model, write_json};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -38,7 +38,7 @@ enum Weights {
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {
-    refuse_to_overwrite(&arguments.output, &arguments.inputs)?;
+    check_output(&arguments.output, &arguments.inputs)?;
     let (archive, mut detector) = open_model(&arguments.model)?;
     let table = unlabelled_rows(&arguments.inputs)?;
     note_definitions(&detector, &table);

@@ -61,8 +61,7 @@ fn write_text(out: &mut impl Write, Line { row, explanation }: Line, top: usize)
     let (listed, rest) = contributions.split_at(top.min(contributions.len()));
     writeln!(out, "{base:10.4}  the score of a normal row")?;
     for part in listed {
-        let words = format!("{} is {} (normally {})", part.feature, part.value, part.normal);
-        writeln!(out, "{:+10.4}  {}", part.contribution, printable(&words))?;
+        writeln!(out, "{:+10.4}  {}", part.contribution, printable(&part.to_string()))?;
     }
     if !rest.is_empty() {
         writeln!(

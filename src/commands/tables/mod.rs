@@ -4,6 +4,7 @@ mod compare;
 mod evolve;
 mod explain;
 mod model;
+mod page;
 mod score;
 mod train;
 
@@ -11,12 +12,14 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use cellwitness_learn::{Detector, Table};
 use cellwitness_report::printable;
-use cellwitness_store::{Archive, Kind};
+use cellwitness_store::{Access, Archive, Kind};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
+
+use crate::files::Output;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -66,8 +69,9 @@ fn read_tables(paths: &[PathBuf]) -> Result<Table> {
 
 fn open_model(path: &Path) -> Result<(Archive, Detector)> {
     let archive = Archive::open(path, Kind::Model)?;
-    let detector = Detector::load(&archive).with_context(|| format!("cannot use {}", path.display()))?;
-    Ok((archive, detector.with_context(|| format!("{} holds no detector for tables", path.display()))?))
+    let lacking = || format!("{} holds no detector for tables; `train` makes one", path.display());
+    let detector = Detector::load(&archive)?.with_context(lacking)?;
+    Ok((archive, detector))
 }
 
 fn save_model(mut archive: Archive, detector: &Detector, path: &Path) -> Result<()> {
@@ -75,11 +79,9 @@ fn save_model(mut archive: Archive, detector: &Detector, path: &Path) -> Result<
     Ok(archive.save(path)?)
 }
 
-fn refuse_to_overwrite<'a>(output: &Path, inputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
-    let target = output.canonicalize().ok();
-    let is_input = target.is_some() && inputs.into_iter().any(|input| input.canonicalize().ok() == target);
-    ensure!(!is_input, "the output {} is also an input", output.display());
-    Ok(())
+/// Fails before the work starts if `output` is an input or cannot be written.
+fn check_output(output: &Path, inputs: &[PathBuf]) -> Result<()> {
+    Output::create(output, Access::Shared, inputs).map(drop)
 }
 
 /// The two versions of CICFlowMeter share column names, so a model would read the other's table without complaint.

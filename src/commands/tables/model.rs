@@ -3,12 +3,15 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
+use cellwitness_detect::baseline::Baseline;
 use cellwitness_learn::{Class, Detector};
 use cellwitness_report::printable;
+use cellwitness_store::{Archive, Kind};
 use serde_json::json;
 
 use super::{Format, open_model, save_model, write_json};
+use crate::setup::BASELINE_SECTION;
 
 /// The features of a fingerprint that the text lists.
 const MARKS: usize = 8;
@@ -70,7 +73,20 @@ pub fn run(arguments: Arguments) -> Result<()> {
 }
 
 fn show(path: &Path, format: Format) -> Result<()> {
-    let ((_, detector), mut out) = (open_model(path)?, io::stdout().lock());
+    let (archive, mut out) = (Archive::open(path, Kind::Model)?, io::stdout().lock());
+    let (baseline, detector) = (archive.get::<Baseline>(BASELINE_SECTION)?, Detector::load(&archive)?);
+    ensure!(baseline.is_some() || detector.is_some(), "{} holds no field baseline and no detector", path.display());
+    if let Some(baseline) = baseline {
+        let (messages, kinds) = (baseline.messages, baseline.census().kinds_of_message);
+        match format {
+            Format::Jsonl => write_json(&mut out, "field-baseline", json!({"messages": messages, "kinds": kinds}))?,
+            Format::Text => writeln!(out, "fields       of {kinds} kinds of message, from {messages} messages")?,
+        }
+    }
+    detector.map_or(Ok(()), |detector| write_detector(&mut out, &detector, format))
+}
+
+fn write_detector(out: &mut impl Write, detector: &Detector, format: Format) -> Result<()> {
     let features: Vec<_> = detector.columns().collect();
     if let Format::Jsonl = format {
         let contents = json!({
@@ -83,7 +99,7 @@ fn show(path: &Path, format: Format) -> Result<()> {
             "features": features,
             "classes": detector.classes(),
         });
-        return write_json(&mut out, "model", contents);
+        return write_json(out, "model", contents);
     }
     writeln!(out, "detector     {}, seed {}", detector.kind(), detector.seed())?;
     writeln!(out, "settings     {}", printable(&detector.settings().to_string()))?;
@@ -92,7 +108,7 @@ fn show(path: &Path, format: Format) -> Result<()> {
         writeln!(out, "definitions  {definitions} CICFlowMeter")?;
     }
     writeln!(out, "features     {}: {}\n", features.len(), printable(&features.join(", ")))?;
-    Ok(detector.classes().iter().try_for_each(|class| write_class(&mut out, class))?)
+    Ok(detector.classes().iter().try_for_each(|class| write_class(out, class))?)
 }
 
 fn write_class(out: &mut impl Write, class: &Class) -> io::Result<()> {

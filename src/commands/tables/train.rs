@@ -9,7 +9,7 @@ use cellwitness_report::printable;
 use cellwitness_store::Archive;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use super::{note_definitions, open_model, print_notes, progress_bar, read_tables, refuse_to_overwrite, save_model};
+use super::{check_output, note_definitions, open_model, print_notes, progress_bar, read_tables, save_model};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -80,7 +80,7 @@ pub fn detector_names() -> impl TypedValueParser<Value = Kind> {
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {
-    refuse_to_overwrite(&arguments.output, &arguments.training.tables)?;
+    check_output(&arguments.output, &arguments.training.tables)?;
     let (table, labels, options) = arguments.training.read()?;
     let bar = progress_bar("{wide_bar} epoch {pos} of at most {len}, {msg}")?;
     let progress = |epoch: Epoch| {
@@ -102,9 +102,10 @@ pub fn run(arguments: Arguments) -> Result<()> {
     print_notes(&detector.notes);
     save_model(archive, &detector, &arguments.output)?;
 
-    let classes: Vec<_> = detector.classes().iter().map(|class| format!("{} {}", class.rows, class.name)).collect();
+    let mut classes: Vec<_> = detector.classes().iter().map(|class| format!("{} {}", class.rows, class.name)).collect();
+    classes.extend((labels.unlabelled() > 0).then(|| format!("{} unlabelled", labels.unlabelled())));
     let (kind, features) = (detector.kind(), detector.columns().count());
-    eprintln!("trained {kind} on {features} features and rows labelled: {}", printable(&classes.join(", ")));
+    eprintln!("trained {kind} on {features} features and these rows: {}", printable(&classes.join(", ")));
     eprintln!("threshold {}, set {}", detector.threshold(), detector.calibration());
     Ok(())
 }
