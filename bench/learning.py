@@ -14,8 +14,8 @@ from pathlib import Path
 
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1", RAYON_NUM_THREADS="1")
 
-from learning_parts import commands, explaining, networks  # noqa: E402
-from learning_parts.probe import Probe  # noqa: E402
+from learning_parts import commands, explaining, networks
+from learning_parts.probe import Probe
 
 
 def main(binary: Path, chosen: list[str]) -> int:

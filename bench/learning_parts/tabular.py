@@ -1,5 +1,6 @@
 """pytorch_tabular's models, with the settings of the SS7 paper's code."""
 
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -149,7 +150,7 @@ def dae(layout: Layout) -> Peer:
     )
     model, widths = built(layout, config), [32, 512, 256, 512, 64]
     model.log = lambda *_, **__: None
-    hidden = [part for pair in zip(widths, widths[1:], strict=False) for part in (nn.Linear(*pair), nn.ReLU())]
+    hidden = [part for pair in itertools.pairwise(widths) for part in (nn.Linear(*pair), nn.ReLU())]
     head = nn.Sequential(*hidden, nn.Linear(64, 2))
 
     def weights() -> list[Tensor]:
