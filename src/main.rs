@@ -3,7 +3,10 @@
 mod captures;
 mod commands;
 mod files;
+#[cfg(feature = "kafka")]
+mod kafka;
 mod live;
+mod pupil;
 mod results;
 mod secret;
 mod setup;

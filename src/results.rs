@@ -49,7 +49,7 @@ impl Results {
     /// `room` is how many findings to keep.
     pub fn new(options: &Options, inputs: &[&PathBuf], reveal: bool, room: usize) -> Result<Self> {
         let inputs = || inputs.iter().copied();
-        let access = if reveal { Access::OwnerOnly } else { Access::Shared };
+        let access = Access::revealing(reveal);
         Ok(Self {
             findings: Findings::new(room),
             sources: Sources::default(),

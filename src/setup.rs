@@ -3,7 +3,11 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context as _, Result, ensure};
+use cellwitness_learn::Detector;
+use cellwitness_learned::flows::{FloodWatcher, SCOPE_SECTION};
+use cellwitness_learned::predictor::{self, PredictionWatcher};
+use cellwitness_learned::UpdateDetector;
 use cellwitness_detect::baseline::Baseline;
 use cellwitness_detect::checks::Needs;
 use cellwitness_detect::{Context, Networks, Profile, Rules};
@@ -73,8 +77,29 @@ impl Options {
                 setup.baselines.push(baseline.into());
                 setup.provides.push(Needs::Model);
             }
+            add_learned(&archive, &mut setup).with_context(|| format!("cannot use {}", path.display()))?;
             ensure!(setup.provides.len() > before, "{} holds nothing that applies to captures; use it with `score`", path.display());
         }
         Ok(setup)
     }
+}
+
+fn add_learned(archive: &Archive, setup: &mut Setup) -> Result<()> {
+    if let Some(predictor) = archive.get(predictor::SECTION)? {
+        setup.watchers.push(Box::new(PredictionWatcher::new(predictor).context("its predictor is damaged")?));
+        setup.provides.push(Needs::PredictorModel);
+    }
+    match Detector::load(archive)? {
+        Some(detector) if UpdateDetector::suits(&detector) => {
+            setup.context.update_judges.push(Arc::new(UpdateDetector::new(detector)?));
+            setup.provides.push(Needs::UpdateModel);
+        }
+        Some(detector) if FloodWatcher::suits(&detector) => {
+            let scope = archive.get(SCOPE_SECTION)?.unwrap_or_default();
+            setup.watchers.push(Box::new(FloodWatcher::new(detector, scope, setup.context.pseudonyms.clone())?));
+            setup.provides.push(Needs::FlowModel);
+        }
+        _ => {}
+    }
+    Ok(())
 }

@@ -3,18 +3,23 @@
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use cellwitness_detect::Draft;
 use cellwitness_detect::baseline::{Census, Learner};
-use cellwitness_engine::{Frames, Tap};
+use cellwitness_learn::Detector;
+use cellwitness_learned::flows::{SCOPE_SECTION, Sample, Scope};
+use cellwitness_learned::predictor::{self, Teacher};
 use cellwitness_store::{Access, Archive, Kind};
-use cellwitness_track::{Event, Observer, Seen};
 
-use crate::captures::Captures;
 use crate::files::{Output, unwritable};
-use crate::setup::{BASELINE_SECTION, Keys};
+use crate::pupil::{Pupil, observe};
 use crate::secret;
+use crate::setup::{BASELINE_SECTION, Keys};
+
+const LEAST_FLOW_ROWS: usize = 500;
+const MOST_FLOW_ROWS: usize = 50_000;
 
 #[derive(clap::Args, Default)]
 pub struct Arguments {
@@ -28,42 +33,51 @@ pub struct Arguments {
     /// Where to write the profile that is drafted from roaming traffic [default: MODEL.profile.toml, if there is none yet]
     #[arg(long, value_name = "FILE")]
     pub draft_profile: Option<PathBuf>,
-}
-
-#[derive(Default)]
-struct Pupil {
-    baseline: Learner,
-    draft: Draft,
-}
-
-impl Observer for Pupil {
-    fn message(&mut self, seen: &Seen) {
-        self.baseline.learn(seen);
-    }
-
-    fn event(&mut self, event: Event) {
-        match event {
-            Event::Answered(operation, answer) if answer.refusal.is_none() => self.draft.note(&operation),
-            _ => {}
-        }
-    }
+    /// Also train the neural predictor, which expects a field's value from the device's earlier messages
+    #[arg(long)]
+    pub neural: bool,
+    #[arg(long, default_value_t = 0, value_name = "N")]
+    pub seed: u64,
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let inputs = || arguments.captures.iter().chain(&arguments.keys.keys);
     drop(Output::create(&arguments.output, Access::Shared, inputs())?);
-    let pseudonyms = secret::pseudonyms(false)?;
-    let mut tap = Tap::new(pseudonyms.clone(), arguments.keys.load()?, Pupil::default());
-    let mut captures = Captures::open(&arguments.captures)?;
-    captures.decode_into(&mut Frames::default(), &mut tap, 1)?;
-    tap.tick(u64::MAX);
-    captures.finish();
+    let (pseudonyms, seed) = (secret::pseudonyms(false)?, arguments.seed);
+    let pupil = Pupil {
+        baseline: Some(Learner::default()),
+        predictor: arguments.neural.then(Teacher::default),
+        flows: Sample::new(MOST_FLOW_ROWS, seed),
+        draft: Draft::default(),
+    };
+    let pupil = observe(&arguments.captures, pseudonyms.clone(), arguments.keys.load()?, pupil)?;
 
-    let (mut archive, pupil) = (Archive::new(Kind::Model), tap.observer);
-    let baseline = pupil.baseline.finish(&pseudonyms);
-    ensure!(baseline.messages > 0, "there is nothing to learn from in {}: no signalling was found", captures.names.join(", "));
-    archive.put(BASELINE_SECTION, &baseline)?;
-    describe(baseline.messages, &baseline.census());
+    let mut archive = Archive::new(Kind::Model);
+    let baseline = pupil.baseline.map(|learner| learner.finish(&pseudonyms)).filter(|baseline| baseline.messages > 0);
+    if let Some(baseline) = &baseline {
+        archive.put(BASELINE_SECTION, baseline)?;
+        describe(baseline.messages, &baseline.census());
+    }
+    if let Some(teacher) = pupil.predictor {
+        let (started, predictor) = (Instant::now(), teacher.finish(seed));
+        eprintln!("trained the predictor in {:.1} s; it is sure of {} bits", started.elapsed().as_secs_f64(), predictor.bits());
+        archive.put(predictor::SECTION, &predictor)?;
+    }
+    // Plain packets beside signalling are the core's own housekeeping, not users' traffic.
+    let (rows, scope) = pupil.flows.finish(LEAST_FLOW_ROWS);
+    let has_flows = rows.len() >= LEAST_FLOW_ROWS && (scope == Scope::Tunnels || baseline.is_none());
+    if has_flows {
+        Detector::baseline(&rows, seed, &|_| ())?.store(&mut archive)?;
+        archive.put(SCOPE_SECTION, &scope)?;
+        eprintln!("learned user traffic from {} flow rows", rows.len());
+    }
+    let names: Vec<_> = arguments.captures.iter().map(|path| path.display().to_string()).collect();
+    ensure!(
+        has_flows || baseline.is_some(),
+        "there is too little to learn from in {}: no signalling, and {} flow rows where {LEAST_FLOW_ROWS} are needed",
+        names.join(", "),
+        rows.len()
+    );
     archive.save(&arguments.output).with_context(|| unwritable(&arguments.output))?;
     eprintln!("wrote {}", arguments.output.display());
 

@@ -1,7 +1,11 @@
 //! One module for each command, or group of commands.
 
 mod checks;
+mod compare_messages;
 mod decode;
+mod demo;
+#[cfg(feature = "kafka")]
+mod feed;
 mod features;
 mod simulate;
 mod learn;
@@ -17,10 +21,15 @@ use std::process::ExitCode;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Simulate attacks, learn, scan, and show the findings beside the truth
+    Demo(demo::Arguments),
     /// Find attacks in captures
     Scan(scan::Arguments),
     /// Find attacks as they happen: on a pipe, an interface or a folder of rotating captures
     Watch(watch::Arguments),
+    /// Run the first stage at a tap, and publish its events for `watch --kafka`
+    #[cfg(feature = "kafka")]
+    Feed(feed::Arguments),
     /// Learn what is normal from clean captures
     Learn(learn::Arguments),
     /// List the checks, with their references and look-alikes
@@ -39,6 +48,8 @@ pub enum Command {
     #[cfg(feature = "tables")]
     #[command(flatten)]
     Tables(Box<tables::Command>),
+    /// Set the XOR method beside a CNN and an LSTM on simulated tampering
+    CompareMessages(compare_messages::Arguments),
     /// Turn a 3GPP specification into a dependency graph, proofs and checks
     #[cfg(feature = "spec")]
     #[command(subcommand)]
@@ -48,6 +59,10 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Demo(arguments) => demo::run(arguments),
+            Self::CompareMessages(arguments) => compare_messages::run(arguments),
+            #[cfg(feature = "kafka")]
+            Self::Feed(arguments) => feed::run(arguments),
             Self::Scan(arguments) => scan::run(arguments),
             Self::Watch(arguments) => watch::run(arguments),
             Self::Learn(arguments) => learn::run(arguments),

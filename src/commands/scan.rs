@@ -50,8 +50,7 @@ pub fn scan(arguments: &Arguments) -> Result<(Results, Summary)> {
             frames.frame(frame, &mut scan);
         }
     }
-    let cores = || std::thread::available_parallelism().map_or(1, Into::into);
-    captures.decode_into(&mut frames, &mut scan, arguments.threads.unwrap_or_else(cores))?;
+    captures.decode_into(&mut frames, &mut scan, arguments.threads.unwrap_or_else(crate::captures::cores))?;
     scan.analysis.tick(u64::MAX);
     scan.analysis.flush();
     scan.collect();

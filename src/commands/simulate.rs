@@ -31,6 +31,10 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
+    write(arguments).map(|_| ExitCode::SUCCESS)
+}
+
+pub fn write(arguments: Arguments) -> Result<cellwitness_sim::Run> {
     let base = Scenario::named(&arguments.scenario)
         .map_or_else(|| read(Path::new(&arguments.scenario), &arguments.output), Ok)?;
     let scenario = Scenario {
@@ -50,7 +54,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     if run.unstaged > 0 {
         eprintln!("note: {} more attacks found no fitting victim; give more subscribers or time", run.unstaged);
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(run)
 }
 
 fn read(path: &Path, output: &Path) -> Result<Scenario> {

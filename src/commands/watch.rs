@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use cellwitness_engine::Analysis;
+use cellwitness_engine::{Analysis, Summary};
 
 use crate::live::{self, Monitor, Source};
 use crate::results::{self, Results};
@@ -16,6 +16,12 @@ const MOST_FINDINGS: usize = 20_000;
 pub struct Arguments {
     #[command(flatten)]
     source: Source,
+    /// Work on what `feed` publishes, with any other workers: HOST:PORT[,HOST:PORT...][/TOPIC-PREFIX]
+    #[arg(long, value_name = "URL", group = "source", conflicts_with_all = ["state", "evidence", "keys", "rules"])]
+    kafka: Option<String>,
+    #[cfg(feature = "kafka")]
+    #[command(flatten)]
+    settings: crate::kafka::Options,
     #[command(flatten)]
     setup: setup::Options,
     #[command(flatten)]
@@ -28,13 +34,32 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     signals::listen()?;
     let inputs: Vec<_> = arguments.setup.inputs().collect();
     let results = Results::new(&arguments.results, &inputs, arguments.setup.reveal, MOST_FINDINGS)?;
+    let (mut results, mut summary) = match &arguments.kafka {
+        Some(url) => work(url, &arguments, results)?,
+        None => monitor(&arguments, results)?,
+    };
+    results.write_files(&mut summary)?;
+    results.exit_code(results.print_summary(&summary))
+}
+
+fn monitor(arguments: &Arguments, results: Results) -> Result<(Results, Summary)> {
     let mut monitor = Monitor::new(Analysis::new(arguments.setup.load()?), results, &arguments.live)?;
-    let mut summary = monitor.run(&arguments.source, |monitor, _| {
+    let summary = monitor.run(&arguments.source, |monitor, _| {
         monitor.results.print(&monitor.analysis.revisions)?;
         monitor.analysis.revisions.drain(..).for_each(|finding| monitor.results.add(finding));
         Ok(())
     })?;
-    let mut results = monitor.results;
-    results.write_files(&mut summary)?;
-    results.exit_code(results.print_summary(&summary))
+    Ok((monitor.results, summary))
+}
+
+#[cfg(feature = "kafka")]
+fn work(url: &str, arguments: &Arguments, mut results: Results) -> Result<(Results, Summary)> {
+    let (context, metrics) = (arguments.setup.load()?.context, arguments.live.metrics.as_deref().map(live::Metrics::serve).transpose()?);
+    let summary = crate::kafka::work(&crate::kafka::Cluster::connect(url, &arguments.settings)?, &context, &mut results, metrics)?;
+    Ok((results, summary))
+}
+
+#[cfg(not(feature = "kafka"))]
+fn work(_: &str, _: &Arguments, _: Results) -> Result<(Results, Summary)> {
+    anyhow::bail!("this build has no Kafka; install with `--features kafka`")
 }

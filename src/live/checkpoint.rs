@@ -66,7 +66,8 @@ impl Checkpoint {
         tap.state = self.section(&archive, "tap")?;
         tap.shared.coverage = self.section(&archive, "coverage")?;
         tap.observer.state = self.section(&archive, "inspector")?;
-        for (watcher, saved) in tap.observer.watchers.iter_mut().zip(self.section::<Vec<ByteBuf>>(&archive, "watchers")?) {
+        let saved = self.section::<Vec<ByteBuf>>(&archive, "watchers")?.into_iter().filter(|saved| !saved.is_empty());
+        for (watcher, saved) in tap.observer.watchers.iter_mut().filter(|watcher| !watcher.save().is_empty()).zip(saved) {
             watcher.restore(&saved).map_err(|cause| anyhow!("{} does not fit the models given: {cause}", self.path.display()))?;
         }
         let shard: Option<_> = self.section(&archive, "shard")?;

@@ -13,6 +13,7 @@ use std::sync::mpsc::{self, Receiver, SyncSender};
 
 use anyhow::{Context, Result};
 use cellwitness_wire::capture::{Frame, Reader};
+pub use metrics::Metrics;
 pub use monitor::{Monitor, Options};
 
 use self::folder::{Position, Stamp};

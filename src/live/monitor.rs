@@ -11,8 +11,7 @@ use cellwitness_wire::capture::frame_number;
 
 use super::checkpoint::{Checkpoint, State};
 use super::folder::Position;
-use super::metrics::Metrics;
-use super::{Input, Source};
+use super::{Input, Metrics, Source};
 use crate::results::Results;
 use crate::signals;
 

@@ -69,13 +69,15 @@ pub struct Stop {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Driver {
     pub feature: String,
-    pub value: f64,
+    /// As a person would write it, with its value in ordinary traffic.
+    pub value: String,
+    pub normal: String,
     pub contribution: f64,
 }
 
 impl Driver {
     pub fn in_words(&self) -> String {
-        format!("{}: {}", self.feature, (self.value * 1000.0).round() / 1000.0)
+        format!("{}: {} (normally {})", self.feature, self.value, self.normal)
     }
 }
 

@@ -42,13 +42,14 @@ impl Item {
         matches!(self, Self::Event(Event::Registration(_) | Event::Lookup(_)))
     }
 
-    pub fn time(&self) -> u64 {
+    /// The message that it came from.
+    pub fn cite(&self) -> &Cite {
         match self {
-            Self::Finding(finding) => finding.blamed.time,
-            Self::Outcome { cite, .. } => cite.time,
-            Self::Event(Event::Request(operation)) => operation.cite.time,
-            Self::Event(Event::Answered(_, answer)) => answer.cite.time,
-            Self::Event(Event::Registration(attempt) | Event::Lookup(attempt)) => attempt.cite.time,
+            Self::Finding(finding) => &finding.blamed,
+            Self::Outcome { cite, .. } => cite,
+            Self::Event(Event::Request(operation)) => &operation.cite,
+            Self::Event(Event::Answered(_, answer)) => &answer.cite,
+            Self::Event(Event::Registration(attempt) | Event::Lookup(attempt)) => &attempt.cite,
         }
     }
 }
@@ -186,6 +187,7 @@ impl Observer for Inspector {
 
     fn id_mismatch(&mut self, mismatch: &IdMismatch) {
         self.found.extend(run_at!(Ids, fn(&IdMismatch) -> Option<Finding>).filter_map(|run| run(mismatch)));
+        self.found.extend(self.judges.iter().find_map(|judge| judge.id_mismatch(mismatch)));
         self.hand_on();
     }
 

@@ -92,6 +92,9 @@ impl Open {
         finding.outcome = finding.outcome.max(repeat.outcome);
         repeat.evidence.iter().chain([&repeat.blamed]).for_each(|cite| finding.cite(cite));
         (self.last_seen, self.stale) = (self.last_seen.max(repeat.blamed.time), true);
+        if let Some((learned, more)) = finding.learned.as_mut().zip(repeat.learned) {
+            learned.devices = more.devices;
+        }
         if repeat.path.len() > finding.path.len() {
             finding.path = repeat.path;
         }

@@ -63,7 +63,7 @@ impl Default for Shard {
 impl Shard {
     /// Every new or grown finding goes to `revisions`.
     pub fn take(&mut self, item: Item, context: &Context, revisions: &mut Vec<Finding>) {
-        let now = item.time();
+        let now = item.cite().time;
         if now.abs_diff(self.pruned_at) >= MINUTE {
             self.pruned_at = now;
             self.subscribers.prune(now, SUBSCRIBER_LIFETIME + HOUR);
@@ -119,8 +119,7 @@ impl Shard {
             features::row(&request, timeline, &mut self.row);
         }
         for verdict in context.update_judges.iter().filter_map(|judge| judge.judge(operation, &self.row)) {
-            let why: Vec<_> = verdict.drivers.iter().take(2).map(crate::Driver::in_words).collect();
-            let title = format!("{} from {} looks false ({})", request.name(), request.sender_in_words(), why.join("; "));
+            let title = format!("{} from {} looks false to the learned detector", request.name(), request.sender_in_words());
             let finding = request.raise(&learned::update::CHECK, Severity::Medium, title).blame_claim(operation.whereabouts(), "a network that fits the subscriber's past");
             found.extend((!request.allows(&finding)).then(|| Finding { path: timeline.path(&request, true), learned: Some(Box::new(verdict)), ..finding }));
         }

@@ -13,7 +13,7 @@ const TICK: u64 = SECOND / 4;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct TapState {
-    pub(crate) correlator: Correlator,
+    pub correlator: Correlator,
     pub(crate) messages: BTreeMap<Protocol, u64>,
     pub(crate) skipped: Tally,
     pub(crate) damaged: u64,

@@ -114,5 +114,9 @@ pub(crate) fn facts(summary: &Summary, findings: &Findings) -> Vec<(&'static str
 
 pub fn summary(out: &mut impl Write, summary: &Summary, findings: &Findings) -> io::Result<()> {
     writeln!(out, "{BOLD}{}{BOLD:#}", verdict(summary, findings))?;
+    facts_of(out, summary, findings)
+}
+
+pub fn facts_of(out: &mut impl Write, summary: &Summary, findings: &Findings) -> io::Result<()> {
     facts(summary, findings).iter().try_for_each(|(label, text)| writeln!(out, "  {DIM}{label:<9}{DIM:#}{}", printable(text)))
 }

@@ -15,6 +15,13 @@ pub enum Access {
     OwnerOnly,
 }
 
+impl Access {
+    /// For an output that holds subscribers' identities if `reveals`.
+    pub fn revealing(reveals: bool) -> Self {
+        if reveals { Self::OwnerOnly } else { Self::Shared }
+    }
+}
+
 /// A buffered file that takes its name on [`commit`](Self::commit). Its errors name the file.
 pub struct AtomicFile {
     writer: BufWriter<File>,

@@ -50,6 +50,11 @@ impl Correlator {
         }
     }
 
+    /// Whose tunnel ends at this address under this id, if signalling has shown it.
+    pub fn owner_of(&self, address: std::net::IpAddr, teid: u32) -> Option<&crate::Subscriber> {
+        self.roaming.session_at(address, teid)?.subscriber()
+    }
+
     /// Lets time-outs run to `now`. At the end of the input, `now` is `u64::MAX`.
     pub fn expire(&mut self, now: u64, shared: &mut Shared, observer: &mut impl Observer) {
         self.access.expire(now, self.last_message, observer);

@@ -25,6 +25,10 @@ pub struct Subscriber {
 }
 
 impl Subscriber {
+    pub fn with_key(key: u64) -> Self {
+        Self { key, kind: IdentityKind::Imsi, clear: None }
+    }
+
     /// The value of the field that named the subscriber.
     pub fn shown(&self) -> Shown {
         self.clear.clone().map_or(Shown::Concealed(self.key), Shown::Text)
@@ -72,6 +76,11 @@ impl Pseudonyms {
 
     pub fn device(&self, handle: u64) -> Subscriber {
         Subscriber { key: self.digest(&handle.to_le_bytes()), kind: IdentityKind::Device, clear: None }
+    }
+
+    /// A device that is known only by the address that it was given.
+    pub fn device_at(&self, address: std::net::IpAddr) -> Subscriber {
+        Subscriber { clear: self.reveal.then(|| address.to_string().into()), ..self.device(crate::Address::Ip(address).key()) }
     }
 
     /// Stands for a field's value, and can be stored: for a private field it is keyed.

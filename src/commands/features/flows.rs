@@ -4,9 +4,13 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use cellwitness_flow::{COLUMNS, FlowRow, FlowTable, Tunnel};
-use cellwitness_store::{Access, AtomicFile};
+use cellwitness_store::Access;
+use cellwitness_engine::Tap;
+use cellwitness_track::Subscriber;
+use cellwitness_wire::Table;
+use cellwitness_wire::protocols::Protocol;
 use cellwitness_wire::Message;
 use cellwitness_wire::capture::{frame_number, frame_source};
 use cellwitness_wire::transport::{Dissector, Envelope, Sink};
@@ -15,7 +19,10 @@ use jiff::fmt::temporal::DateTimePrinter;
 
 use super::labels::FlowLabels;
 use crate::captures::Captures;
+use crate::files::Output;
+use crate::secret;
 
+const MOST_NAMES: usize = 2_000_000;
 const BLOCK: usize = 1 << 16;
 
 #[derive(clap::Args)]
@@ -32,35 +39,30 @@ pub struct Arguments {
     /// Write a running flow once a second, as a live detector sees it, and not only at its end
     #[arg(long)]
     interim: bool,
-    /// Add the addresses, which can identify subscribers
+    /// Show subscribers' identities, and add the addresses
     #[arg(long)]
     reveal: bool,
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
-    let Some(path) = &arguments.output else { return write(&arguments, &mut io::stdout()) };
-    if let Ok(existing) = path.canonicalize() {
-        let mut inputs =
-            arguments.captures.iter().chain(&arguments.labels).filter_map(|input| input.canonicalize().ok());
-        ensure!(inputs.all(|input| input != existing), "{} is both an input and the output", path.display());
+    let inputs = arguments.captures.iter().chain(&arguments.labels);
+    match &arguments.output {
+        Some(path) => Output::create(path, Access::revealing(arguments.reveal), inputs)?.write(|out| write(&arguments, out)),
+        None => write(&arguments, &mut io::stdout()),
     }
-    let mut file = AtomicFile::create(path, if arguments.reveal { Access::OwnerOnly } else { Access::Shared })?;
-    let status = write(&arguments, &mut file)?;
-    file.commit()?;
-    Ok(status)
 }
 
 fn write(arguments: &Arguments, out: &mut dyn Write) -> Result<ExitCode> {
     let labels = arguments.labels.as_deref().map(FlowLabels::read).transpose()?;
     let (mut captures, mut dissector) = (Captures::open(&arguments.captures)?, Dissector::default());
     let mut flows =
-        Flows { table: FlowTable::default(), csv: Csv { arguments, labels, text: Vec::new(), rows: 0 }, packets: 0 };
+        Flows { table: FlowTable::default(), csv: Csv { arguments, labels, names: Table::new(MOST_NAMES), text: Vec::new(), rows: 0 }, packets: 0, tap: Tap::new(secret::pseudonyms(arguments.reveal)?, None, ()) };
     flows.csv.header();
     while let Some(frame) = captures.read()? {
         dissector.frame(frame, &mut flows);
         flows.csv.spill(out, BLOCK)?;
     }
-    let (Flows { mut table, mut csv, packets }, mut written) = (flows, Ok(()));
+    let (Flows { mut table, mut csv, packets, .. }, mut written) = (flows, Ok(()));
     table.expire(u64::MAX, &mut |row| {
         if written.is_ok() {
             csv.row(row);
@@ -82,6 +84,8 @@ struct Flows<'a> {
     table: FlowTable,
     csv: Csv<'a>,
     packets: u64,
+    /// Follows sessions, to learn whose each tunnel is.
+    tap: Tap<()>,
 }
 
 impl Flows<'_> {
@@ -90,12 +94,20 @@ impl Flows<'_> {
         if envelope.duplicate {
             return self.table.skipped.count("recorded twice");
         }
-        self.table.packet(envelope.time, envelope.frame, packet, tunnel, None, &mut |row| self.csv.row(row));
+        let owner = tunnel.and_then(|tunnel| self.tap.state.correlator.owner_of(tunnel.destination, tunnel.teid));
+        if let Some(owner) = owner.filter(|_| self.csv.arguments.reveal) {
+            self.csv.names.entry(owner.key, envelope.time, || owner.clone());
+        }
+        self.table.packet(envelope.time, envelope.frame, packet, tunnel, owner.map(|owner| owner.key), &mut |row| self.csv.row(row));
     }
 }
 
 impl Sink for Flows<'_> {
-    fn message(&mut self, _: &Envelope, _: &mut Message) {}
+    fn message(&mut self, envelope: &Envelope, message: &mut Message) {
+        if matches!(message.protocol, Protocol::Gtpv1 | Protocol::Gtpv2 | Protocol::Pfcp) {
+            self.tap.message(envelope, message);
+        }
+    }
 
     fn packet(&mut self, envelope: &Envelope, packet: &[u8]) {
         self.count(envelope, None, packet);
@@ -111,6 +123,7 @@ impl Sink for Flows<'_> {
 struct Csv<'a> {
     arguments: &'a Arguments,
     labels: Option<FlowLabels>,
+    names: Table<u64, Subscriber>,
     text: Vec<u8>,
     rows: u64,
 }
@@ -119,7 +132,7 @@ impl Csv<'_> {
     fn header(&mut self) {
         let addresses = if self.arguments.reveal { "Src IP,Dst IP," } else { "" };
         let label = if self.labels.is_some() { ",Label" } else { "" };
-        _ = writeln!(self.text, "frame,Timestamp,tunnel,{addresses}Src Port,{}{label}", COLUMNS.join(","));
+        _ = writeln!(self.text, "frame,Timestamp,tunnel,subscriber,{addresses}Src Port,{}{label}", COLUMNS.join(","));
     }
 
     fn row(&mut self, row: &FlowRow) {
@@ -137,6 +150,10 @@ impl Csv<'_> {
         _ = DateTimePrinter::new().print_timestamp(&time, &mut *text);
         text.push(b',');
         text.extend_from_slice(row.tunnel.map_or("", |tunnel| whole.format(tunnel.teid)).as_bytes());
+        text.push(b',');
+        if let Some(key) = row.owner {
+            _ = write!(text, "{}", self.names.get(&key).cloned().unwrap_or(Subscriber::with_key(key)));
+        }
         if self.arguments.reveal {
             _ = write!(text, ",{},{}", row.source.ip(), row.destination.ip());
         }

@@ -5,15 +5,22 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use cellwitness_learn::{Evolution, EvolveOptions, Reweighting, Table};
+use cellwitness_learned::flows::Sample;
 use cellwitness_report::printable;
+use cellwitness_track::Pseudonyms;
 
 use super::{Format, check_output, note_definitions, open_model, read_tables, save_model, write_json};
+use crate::captures::is_capture;
+use crate::pupil::{Pupil, observe};
+
+/// A longer capture is sampled evenly.
+const MOST_FLOW_ROWS: usize = 500_000;
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// An `evolving` or `evolving-paper` model
     model: PathBuf,
-    /// Tables of unlabelled rows
+    /// Tables of unlabelled rows, or captures
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     /// Where to write the evolved model, which may be the model itself
@@ -40,7 +47,7 @@ enum Weights {
 pub fn run(arguments: Arguments) -> Result<()> {
     check_output(&arguments.output, &arguments.inputs)?;
     let (archive, mut detector) = open_model(&arguments.model)?;
-    let table = unlabelled_rows(&arguments.inputs)?;
+    let table = unlabelled_rows(&arguments.inputs, arguments.seed)?;
     note_definitions(&detector, &table);
     let reweighting = arguments.weights.map(|weights| match weights {
         Weights::Growing => Reweighting::Growing,
@@ -55,9 +62,16 @@ pub fn run(arguments: Arguments) -> Result<()> {
     }
 }
 
-/// The rows to evolve on, from all the inputs. Another kind of input joins them with [`Table::append`].
-fn unlabelled_rows(inputs: &[PathBuf]) -> Result<Table> {
-    read_tables(inputs)
+/// The rows of the tables, and the flows of the captures.
+fn unlabelled_rows(inputs: &[PathBuf], seed: u64) -> Result<Table> {
+    let (captures, tables): (Vec<_>, Vec<_>) = inputs.iter().cloned().partition(|path| is_capture(path));
+    let mut table = read_tables(&tables)?;
+    if !captures.is_empty() {
+        let pupil = Pupil { baseline: None, predictor: None, flows: Sample::new(MOST_FLOW_ROWS, seed), draft: Default::default() };
+        // Only the flows' numbers are kept, so any pseudonym key will do.
+        table.append(observe(&captures, Pseudonyms::new(&[], false), None, pupil)?.flows.finish(1).0);
+    }
+    Ok(table)
 }
 
 fn write_text(out: &mut impl Write, evolution: &Evolution, rows: usize) -> io::Result<()> {

@@ -8,6 +8,7 @@ use super::model::Value;
 
 /// More distinct values than this is not "one of a few".
 pub const MOST_VALUES: usize = 8;
+const MOST_COUNTED: usize = 64;
 const MOST_WITNESSES: usize = 8;
 const MOST_OWNERS: usize = 20_000;
 /// While a field has shown one value, owners tell nothing yet, and most fields stay that way.
@@ -36,6 +37,8 @@ pub struct SlotEvidence {
     pub witnesses: Witnesses,
     /// `None` once there are too many.
     pub values: Option<Vec<(Value, Witnesses)>>,
+    /// How often each of the first few dozen values came.
+    pub counts: Vec<(u64, u64)>,
     /// How often the value differed from the sample before.
     pub changes: u64,
     pub last_digest: u64,
@@ -106,6 +109,7 @@ impl SlotEvidence {
             samples: 0,
             witnesses: Witnesses::default(),
             values: Some(Vec::new()),
+            counts: Vec::new(),
             changes: 0,
             last_digest: 0,
             last_novelty: 0,
@@ -121,6 +125,10 @@ impl SlotEvidence {
         self.samples += 1;
         self.last_digest = digest;
         self.witnesses.add(scope.witness);
+        match self.counts.iter().position(|&(known, _)| known == digest) {
+            Some(known) => self.counts[known].1 += 1,
+            None => self.counts.extend((self.counts.len() < MOST_COUNTED).then_some((digest, 1))),
+        }
         if let Some(values) = &mut self.values {
             let known = values.iter().position(|(known, _)| known.digest == digest).unwrap_or_else(|| {
                 values.push((value(), Witnesses::default()));

@@ -13,15 +13,30 @@ use super::model::{Baseline, Expectation, Kind, Outline, Rule, TRUSTED_SUPPORT, 
 const ECHO_CHANGES: u64 = 4;
 /// How unlikely it must be, in bits, that owners kept their values by chance.
 const OWNERSHIP_BITS: f64 = 16.0;
+/// The same, that a field kept to fewer values than it takes in other messages.
+const NARROWING_BITS: f64 = 24.0;
 /// Samples needed for each value of a set, and to fix a field that takes other values elsewhere.
 const SAMPLES_PER_VALUE: u64 = 8;
 
 /// What holds for an element across all the messages that it occurs in.
 #[derive(Default)]
 struct Pool {
-    values: HashSet<u64>,
     is_unbounded: bool,
     device_changes_it: bool,
+    /// Over the kinds of message in which it varies: how often each value came, and all of them.
+    mixture: HashMap<u64, u64>,
+    mixture_samples: u64,
+    known: BTreeMap<u64, Value>,
+}
+
+impl Pool {
+    /// How unlikely, in bits, it is that a field showed only these values if it is as free as it is elsewhere.
+    fn surprise(&self, evidence: &SlotEvidence) -> f64 {
+        let own = if evidence.counts.len() > 1 { evidence.samples } else { 0 };
+        let inside = evidence.counts.iter().filter_map(|(value, _)| self.mixture.get(value)).sum::<u64>().saturating_sub(own);
+        let others = self.mixture_samples - own;
+        if inside == others { f64::INFINITY } else { evidence.samples as f64 * ((others + 1) as f64 / (inside + 1) as f64).log2() }
+    }
 }
 
 struct Context {
@@ -43,6 +58,7 @@ impl Learner {
         Baseline {
             key_fingerprint: is_keyed.then(|| pseudonyms.fingerprint()),
             messages: self.messages,
+            ids_vary: self.ids_vary,
             kinds: self.kinds.into_iter().map(|(id, evidence)| (id, kind(evidence))).collect(),
             slots,
             protocols: self.protocols,
@@ -67,9 +83,13 @@ impl Context {
         let mut pools = HashMap::<u64, Pool>::default();
         for evidence in learner.slots.values() {
             let pool = pools.entry(evidence.slot.element).or_default();
-            pool.values.extend(evidence.values.iter().flatten().map(|(value, _)| value.digest));
             pool.is_unbounded |= evidence.values.is_none();
             pool.device_changes_it |= evidence.devices.refuted;
+            pool.known.extend(evidence.values.iter().flatten().map(|(value, _)| (value.digest, value.clone())));
+            if evidence.counts.len() > 1 {
+                pool.mixture_samples += evidence.samples;
+                evidence.counts.iter().for_each(|&(value, count)| *pool.mixture.entry(value).or_default() += count);
+            }
         }
         let usual_step = |steps: &[u64; 17]| (1..steps.len()).find(|&step| steps[step] * 2 > steps.iter().sum());
         let counters = learner.steps.iter().filter_map(|(&name, steps)| Some((name, usual_step(steps)? as u64))).collect();
@@ -77,7 +97,7 @@ impl Context {
     }
 
     fn rules(&self, evidence: &SlotEvidence) -> Vec<Rule> {
-        if let Some(rule) = echo(evidence).or_else(|| self.counter(evidence)) {
+        if let Some(rule) = echo(evidence).or_else(|| self.counter(evidence).filter(|_| !evidence.traits.drifts)) {
             return vec![rule];
         }
         if evidence.traits.drifts {
@@ -101,7 +121,7 @@ impl Context {
     fn one_of(&self, evidence: &SlotEvidence) -> Option<Rule> {
         let (values, pool) = (evidence.values.as_ref()?, &self.pools[&evidence.slot.element]);
         let count = values.len() as u64;
-        let varies_elsewhere = pool.is_unbounded || pool.values.len() > values.len();
+        let varies_elsewhere = pool.is_unbounded || pool.known.len() > values.len();
         let needed = if count > 1 || varies_elsewhere { SAMPLES_PER_VALUE * count } else { 2 };
         // A clock shows new values to the end and never returns to an old one.
         let has_settled = count == 1 || evidence.last_novelty * 2 <= evidence.samples && evidence.changes > count;
@@ -110,10 +130,18 @@ impl Context {
         let is_allocated = count >= 3 && !evidence.traits.is_labelled && numbers().max().zip(numbers().min()).is_some_and(|(top, bottom)| top - bottom < count);
         // Leaving out any one device must not change the set.
         let recurs = values.iter().all(|(_, witnesses)| witnesses.count() >= evidence.witnesses.count().min(2));
-        (evidence.samples >= needed && has_settled && recurs && !covers_all && !is_allocated).then(|| Rule {
-            support: evidence.witnesses.count(),
-            expectation: Expectation::OneOf(values.iter().map(|(value, _)| value.clone()).collect()),
-        })
+        if evidence.samples < needed || !has_settled || !recurs || covers_all || is_allocated {
+            return None;
+        }
+        // A rare kind of message may just not have met the values that commoner kinds show.
+        let allowed = if pool.surprise(evidence) >= NARROWING_BITS {
+            values.iter().map(|(value, _)| value.clone()).collect()
+        } else if !pool.is_unbounded {
+            pool.known.values().cloned().collect()
+        } else {
+            return None;
+        };
+        Some(Rule { support: evidence.witnesses.count(), expectation: Expectation::OneOf(allowed) })
     }
 
     fn per_device(&self, evidence: &SlotEvidence) -> Option<Rule> {

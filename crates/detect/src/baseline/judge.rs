@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use cellwitness_track::access::IdMismatch;
 use cellwitness_track::{Cite, Path, Seen, Shown, Spot, is_private, mix};
 use cellwitness_wire::{Format, HOUR, Node, Place, Table};
 use foldhash::HashSet;
@@ -9,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::layout::{Layout, Scope, Shapes, Slot, wrap};
 use super::model::{Baseline, Expectation, Outline, Rule, TRUSTED_SUPPORT, Value};
+use crate::checks::access::id_mismatch;
 use crate::checks::{Check, Needs};
 use crate::{Finding, Severity};
 
@@ -25,6 +27,8 @@ pub static CHECK: Check = Check {
     run: &[],
 };
 
+const MOST_DEVICES_FOR_A_CHANGE: usize = 10;
+const MOST_CHANGES: usize = 20_000;
 const MOST_SCOPES: usize = 500_000;
 const MOST_DEVICE_VALUES: usize = 2_000_000;
 
@@ -34,17 +38,20 @@ pub struct Memory {
     earlier: Table<u64, Vec<Earlier>>,
     /// First values of devices that training did not meet.
     devices: Table<u64, (Value, Cite)>,
+    /// For each field and node, the subjects on which it has changed lately.
+    changes: Table<u64, Vec<u64>>,
 }
 
 impl Default for Memory {
     fn default() -> Self {
-        Self { earlier: Table::new(MOST_SCOPES), devices: Table::new(MOST_DEVICE_VALUES) }
+        Self { earlier: Table::new(MOST_SCOPES), devices: Table::new(MOST_DEVICE_VALUES), changes: Table::new(MOST_CHANGES) }
     }
 }
 
 impl Memory {
     pub fn expire(&mut self, now: u64) {
         self.earlier.prune(now, 2 * HOUR);
+        self.changes.prune(now, HOUR);
     }
 
     pub fn overflowed(&self) -> u64 {
@@ -109,7 +116,26 @@ impl Judge {
         Self { rules, baseline, sources, plans: Shapes::default() }
     }
 
+    pub fn id_mismatch(&self, mismatch: &IdMismatch) -> Option<Finding> {
+        let is_novel = !self.baseline.ids_vary && self.baseline.protocols.contains(&mismatch.seen.message.protocol);
+        is_novel.then(|| id_mismatch::report(&CHECK, Severity::Medium, mismatch))
+    }
+
+    /// A change that shows on many devices is the network's, and is one finding for the node.
     pub fn judge(&mut self, seen: &Seen, memory: &mut Memory) -> Option<Finding> {
+        let finding = self.compare(seen, memory)?;
+        let subjects = memory.changes.entry(mix(finding.topic, seen.sender.key()), seen.envelope.time, Vec::new);
+        if subjects.contains(&finding.subject) {
+            return Some(finding);
+        }
+        if subjects.len() < MOST_DEVICES_FOR_A_CHANGE {
+            subjects.push(finding.subject);
+            return Some(finding);
+        }
+        Some(Finding { title: format!("on many devices, {}", finding.title), ..finding.once_per_node() })
+    }
+
+    fn compare(&mut self, seen: &Seen, memory: &mut Memory) -> Option<Finding> {
         if !self.baseline.protocols.contains(&seen.message.protocol) {
             return None;
         }
@@ -291,7 +317,7 @@ fn changed_values(seen: &Seen, deviations: Vec<Deviation>) -> Finding {
     };
     let title = format!("{} in {} is not {}{more}", node.spec().name, seen.cite.name, first.because);
     let support = deviations.iter().map(|deviation| deviation.support).max().unwrap_or(0);
-    let mut finding = CHECK.raise(seen, severity(support), title).about(first.slot.name);
+    let mut finding = CHECK.raise(seen, severity(support), title).about(first.slot.element);
     for deviation in deviations {
         let node = seen.message.node(deviation.slot.index);
         let cited = finding.fields.len();

@@ -45,6 +45,7 @@ pub struct PathEvidence {
 pub struct Learner {
     shapes: Shapes<Layout>,
     pub(super) messages: u64,
+    pub(super) ids_vary: bool,
     pub(super) protocols: std::collections::BTreeSet<Protocol>,
     pub(super) kinds: HashMap<u64, KindEvidence>,
     pub(super) slots: HashMap<u64, SlotEvidence>,
@@ -56,11 +57,15 @@ pub struct Learner {
 impl Default for Learner {
     fn default() -> Self {
         let (shapes, protocols, kinds, slots, steps) = Default::default();
-        Self { shapes, messages: 0, protocols, kinds, slots, steps, earlier: Table::new(3 * MOST_CONVERSATIONS) }
+        Self { shapes, messages: 0, ids_vary: false, protocols, kinds, slots, steps, earlier: Table::new(3 * MOST_CONVERSATIONS) }
     }
 }
 
 impl Learner {
+    pub fn note_id_mismatch(&mut self) {
+        self.ids_vary = true;
+    }
+
     pub fn learn(&mut self, seen: &Seen) {
         let (layout, scope) = (self.shapes.get(seen, |layout| layout), Scope::of(seen));
         let digests: Vec<u64> = layout.slots.iter().map(|slot| seen.pseudonyms.value_digest(seen.message.node(slot.index))).collect();

@@ -14,6 +14,8 @@ pub struct Baseline {
     /// Of the pseudonym key, if the model holds anything made with it.
     pub key_fingerprint: Option<u64>,
     pub messages: u64,
+    /// In training, some message's two connection ids disagreed.
+    pub(super) ids_vary: bool,
     pub(super) kinds: BTreeMap<u64, Kind>,
     pub(super) slots: BTreeMap<u64, Vec<Rule>>,
     pub(super) protocols: BTreeSet<cellwitness_wire::protocols::Protocol>,

@@ -179,6 +179,11 @@ impl Table {
         self.rows += other.rows;
     }
 
+    /// A column's cells as labels, with none for an empty cell.
+    pub fn labels_in(&self, column: &str) -> Option<impl Iterator<Item = Option<std::borrow::Cow<'_, str>>>> {
+        Some(self.find(column)?.cells().map(Cell::name))
+    }
+
     pub fn len(&self) -> usize {
         self.rows
     }

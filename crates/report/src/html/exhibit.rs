@@ -6,7 +6,7 @@ use std::ops::Range;
 use cellwitness_detect::Finding;
 use cellwitness_track::{Correlator, Pseudonyms, Shared, Shown, is_private};
 use cellwitness_wire::transport::{Dissector, Ends, Envelope};
-use cellwitness_wire::{Message, Node, Privacy, Tally};
+use cellwitness_wire::{Message, Node, Place, Privacy, Tally};
 
 use crate::Evidence;
 
@@ -15,6 +15,8 @@ pub struct Exhibit {
     pub ends: BTreeMap<u64, Ends>,
     /// For each frame and byte of a message, whether it is safe to show. Headers below the message are left out.
     pub shown: BTreeMap<(u64, usize), bool>,
+    /// Every field of the blamed frame.
+    pub fields: Vec<Place>,
 }
 
 impl Exhibit {
@@ -40,6 +42,8 @@ impl Exhibit {
             finding.fields.iter().any(|blame| blame.spot.place == node.place() && blame.spot.value == Shown::clear(node))
         };
         let is_hidden = |node: Node| node.spec().privacy == Privacy::Secret || !reveal && is_private(node) && !is_in_finding(node);
+        let places = message.nodes().filter(|node| !node.spec().is_group() && node.spec().name != "ciphered").map(Node::place);
+        self.fields.extend(places.filter(|place| place.frame == finding.blamed.frame && place.bit_len > 0));
         // A layer that was opened comes after the field that hid it, and takes its place.
         for layer in message.nodes().filter(|node| node.parent().is_none()) {
             self.mark(message, bits_of(layer), is_understood);

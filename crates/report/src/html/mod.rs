@@ -1,6 +1,7 @@
 //! The report: one self-contained page.
 
 mod exhibit;
+mod matrices;
 mod overview;
 mod view;
 

@@ -61,6 +61,7 @@ pub fn detail(finding: &Finding, sources: &Sources, evidence: &Evidence, reveal:
         "filter": wireshark_filter(finding),
         "fields": finding.fields.iter().take(MOST_FIELDS).map(field).collect::<Vec<_>>(),
         "path": finding.path.iter().map(stop).collect::<Vec<_>>(),
+        "matrices": super::matrices::of(finding, evidence, &exhibit),
         "ladder": ladder(finding, &exhibit),
         "bytes": bytes(finding, evidence, &exhibit),
         "learned": finding.learned.as_deref().map(learned),

@@ -134,7 +134,7 @@ impl Access {
 /// The outermost NAS messages, in the order that they were sent, which need not be that of their elements.
 fn nas_roots(message: &Message, connection: &Connection, downlink: bool) -> SmallVec<[usize; 4]> {
     let (mut roots, mut index) = (SmallVec::<[usize; 4]>::new(), 0);
-    while let Some(found) = message.fields[index..].iter().position(|field| field.spec.key == key!("nas")) {
+    while let Some(found) = message.fields[index..].iter().position(|field| field.spec.key == key!("nas") && field.spec.is_group()) {
         roots.push(index + found);
         index = message.node(index + found).inside().end.min(message.fields.len());
     }

@@ -96,9 +96,13 @@ impl Roaming {
         Ok(())
     }
 
+    pub fn session_at(&self, address: std::net::IpAddr, teid: u32) -> Option<&Session> {
+        self.sessions.find(end(address, teid.into(), false)).map(|(_, session)| session)
+    }
+
     pub(super) fn user_plane(&self, envelope: &Envelope, message: &Message, shared: &Shared, observer: &mut impl Observer) {
         let Some((teid, payload)) = message.find(key!("teid")).zip(message.find(key!("payload"))) else { return };
-        let session = self.sessions.find(end(envelope.ends.destination.ip(), teid.number(), false)).map(|(_, session)| session);
+        let session = self.session_at(envelope.ends.destination.ip(), teid.number() as u32);
         let (cite, sender) = (Cite::of(envelope, message), source_of(envelope));
         let seen = Seen { subscriber: session.and_then(Session::subscriber), ..shared.seen(envelope, message, &cite, &sender) };
         observer.user_packet(&UserPacket { seen, teid: teid.number() as u32, payload, session });

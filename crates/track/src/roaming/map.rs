@@ -145,7 +145,7 @@ impl Roaming {
         // A register may answer from the number that it was asked about, so only an initiator's title is a node's.
         let title = route.title();
         let sender = title.as_ref().filter(|_| !downstream).map_or_else(|| route.link_sender(envelope), |(_, text)| Address::Title(text.clone()));
-        for component in route.tcap.child(key!("components")).into_iter().flat_map(Node::children) {
+        for component in route.tcap.children().filter(|child| child.spec().key == key!("components")).flat_map(Node::children) {
             let Some(id) = component.child(key!("invoke-id")).map(Node::number) else { continue };
             if component.spec().key == key!("invoke") {
                 let seen = Seen { downstream, ..shared.seen(envelope, message, &cite, &sender) };

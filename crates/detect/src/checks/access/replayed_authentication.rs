@@ -25,6 +25,13 @@ fn run(step: &NasStep) -> Option<Finding> {
     if is_same_connection && (!used.answered || crossed && step.connection.secured.is_none()) || !used.answered && used.subscriber == step.connection.subscriber {
         return None;
     }
-    let finding = CHECK.raise(&step.seen, Severity::High, "Authentication Request repeats a challenge that was used before");
+    let octets = rand.bytes();
+    let (first_half, second_half) = octets.split_at(octets.len() / 2);
+    // No generator of random numbers gives such a RAND, so it was typed into a test core.
+    let finding = if first_half == second_half || octets.windows(2).all(|pair| pair[1] == pair[0].wrapping_add(1)) {
+        CHECK.raise(&step.seen, Severity::Low, "this core challenges with a fixed test pattern, not a random RAND").once_per_node()
+    } else {
+        CHECK.raise(&step.seen, Severity::High, "Authentication Request repeats a challenge that was used before")
+    };
     Some(finding.blame(step.seen.spot(rand), "a fresh RAND").citing([&used.cite]))
 }

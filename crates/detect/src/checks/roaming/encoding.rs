@@ -32,7 +32,8 @@ fn oddities(request: &Request, seen: &Seen, _: Node) -> Option<Finding> {
         harmful.iter().any(|&kind| kind as u64 == oddity.number())
     };
     let is_long_id = |node: &Node| node.spec().key == key!("otid") && node.field().len > 32;
-    let odd = seen.message.nodes().filter(|node| node.spec().key == key!("oddity") || is_long_id(node));
+    let marked = seen.message.fields.iter().enumerate().filter(|(_, field)| [key!("oddity"), key!("otid")].contains(&field.spec.key));
+    let odd = marked.map(|(index, _)| seen.message.node(index)).filter(|node| node.spec().key == key!("oddity") || is_long_id(node));
     let oddity = odd.max_by_key(|node| is_long_id(node) || is_harmful(node)).filter(|_| !request.sender.is_home())?;
     let what = if is_long_id(&oddity) { "over-long transaction id" } else { oddity.spec().label(oddity.number()).unwrap_or("oddity") };
     let title = format!("{} has an unusual encoding: {what}", request.name());
@@ -45,8 +46,8 @@ fn oddities(request: &Request, seen: &Seen, _: Node) -> Option<Finding> {
 }
 
 fn second_operation(request: &Request, seen: &Seen, body: Node) -> Option<Finding> {
-    let components = body.parent().filter(|_| request.operation.protocol == Protocol::Map && !seen.downstream && !request.sender.is_home())?;
-    let first = components.children().find(|component| component.spec().key == key!("invoke"))?.child(key!("opcode"))?;
+    let tcap = body.parent()?.parent().filter(|_| request.operation.protocol == Protocol::Map && !seen.downstream && !request.sender.is_home())?;
+    let first = tcap.find(key!("invoke"))?.child(key!("opcode"))?;
     // Version 1 opens with beginSubscriberActivity, and tracing is activated together with subscriber data.
     let belongs = |code| first.number() == code || first.number() == 54 || [first.number(), code].contains(&50);
     (!belongs(body.child(key!("opcode"))?.number())).then(|| {
