@@ -43,11 +43,11 @@ fn tshark_finds_nothing_malformed_and_agrees_on_every_scenario() {
     std::fs::write(folder.path().join("open.toml"), "base = 'registration'\nciphering = 'nea0'").unwrap();
     let attacks = "[attacks]\nnull-integrity = 2\ns1-mode-hijack = 1";
     std::fs::write(folder.path().join("ciphered.toml"), format!("base = 'registration'\n{attacks}")).unwrap();
-    for (arguments, is_null_ciphered) in [
+    for (arguments, is_ciphered) in [
         ("roaming --subscribers 100 --duration 10h --link geo", false),
         ("roaming-study --subscribers 3 --duration 20h", false),
-        ("open.toml --subscribers 40 --duration 12m --link drone", true),
-        ("ciphered.toml --subscribers 10 --duration 20m", false),
+        ("open.toml --subscribers 40 --duration 12m --link drone", false),
+        ("ciphered.toml --subscribers 10 --duration 20m", true),
         ("upf-flood --subscribers 12 --duration 15s --link leo", false),
     ] {
         assert!(simulate(&format!("{arguments} -o ."), folder.path()).status.success());
@@ -55,7 +55,7 @@ fn tshark_finds_nothing_malformed_and_agrees_on_every_scenario() {
         let mut tshark = Command::new("tshark");
         tshark.args(["-n", "-Y", "_ws.malformed or _ws.expert.severity == error", "-o", "sctp.checksum:CRC-32C", "-o"]);
         let faults =
-            tshark.arg(format!("nas-5gs.null_decipher:{is_null_ciphered}")).arg("-r").arg(&capture).output().unwrap();
+            tshark.arg(format!("nas-5gs.null_decipher:{}", !is_ciphered)).arg("-r").arg(&capture).output().unwrap();
         assert!(
             faults.status.success() && faults.stdout.is_empty(),
             "{arguments}: {}",
@@ -63,6 +63,8 @@ fn tshark_finds_nothing_malformed_and_agrees_on_every_scenario() {
         );
         let agree = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/tools/agree");
         let verdict = Command::new(agree).arg(BINARY).arg(&capture).output().unwrap();
-        assert!(verdict.status.success(), "{arguments}: {}", String::from_utf8_lossy(&verdict.stdout));
+        // `agree` makes tshark read ciphertext as if it were plain, and so only the layers around it can be compared.
+        let (report, short) = (String::from_utf8_lossy(&verdict.stdout), if is_ciphered { "nas_5gs" } else { "none" });
+        assert!(report.ends_with(&format!("short: {short}\n")), "{arguments}: {report}");
     }
 }

@@ -36,6 +36,8 @@ struct Turn<'t, 'w> {
     tampering: Option<Tampering>,
 }
 
+type Procedure<T> = fn(&mut T);
+
 pub fn play(scenario: &Scenario, mut stage: Stage) -> io::Result<Run> {
     let gnbs = (3 + scenario.subscribers / 200).min(200) as u8;
     let ran_ids = (0..gnbs).map(|_| stage.rng.random_range(0..1 << 20)).collect();
@@ -95,7 +97,7 @@ impl Turn<'_, '_> {
 
     fn act(&mut self) {
         let moving = u64::from(self.device.model.is_mobile);
-        let choices: &[(u64, fn(&mut Self))] = match self.device.state {
+        let choices: &[(u64, Procedure<Self>)] = match self.device.state {
             State::Off => &[(1, Self::switch_on)],
             State::Idle => &[
                 (50, Self::request_service),

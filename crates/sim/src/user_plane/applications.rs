@@ -27,6 +27,8 @@ impl Usage {
     }
 }
 
+type Activity<T> = fn(&mut T, Device);
+
 pub fn web_server(rank: u64) -> Ipv4Addr {
     Ipv4Addr::new(203, 0, 113, 1 + rank.min(250) as u8)
 }
@@ -39,7 +41,7 @@ impl Network<'_> {
     /// Plays one activity, and returns the time of the next.
     pub(super) fn live(&mut self, who: usize) -> u64 {
         let device = self.connected(who);
-        let (choices, pause): (&[(u64, fn(&mut Self, Device))], _) = match device.usage {
+        let (choices, pause): (&[(u64, Activity<Self>)], _) = match device.usage {
             Usage::Phone => (
                 &[
                     (48, Self::browse),
