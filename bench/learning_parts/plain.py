@@ -22,34 +22,29 @@ def cnn(layout: Layout) -> Peer:
     return Peer("PyTorch", layout, nn.ModuleList([body, head]), lambda: layers(body, head), layout.one_hot, outputs)
 
 
-class CnnBiLstm(nn.Module):
-    def __init__(self) -> None:
-        super().__init__()
-        self.convolution = nn.Sequential(nn.Conv1d(1, 32, 3, padding=1), nn.MaxPool1d(4), nn.ReLU())
-        self.lstm = nn.LSTM(32, 32, bidirectional=True)
-        self.head = nn.Linear(64, 2)
-
-    def forward(self, rows: Tensor) -> Tensor:
-        _, (states, _) = self.lstm(self.convolution(rows[:, None]).permute(2, 0, 1))
-        return self.head(torch.cat(list(states), 1))
-
-
 def cnn_bilstm(layout: Layout) -> Peer:
-    network = CnnBiLstm()
-    return Peer("PyTorch", layout, network, lambda: layers(network), layout.one_hot, network)
+    convolution = nn.Sequential(nn.Conv1d(1, 32, 3, padding=1), nn.MaxPool1d(4), nn.ReLU())
+    lstm, head = nn.LSTM(32, 32, bidirectional=True), nn.Linear(64, 2)
+    parts = nn.ModuleList([convolution, lstm, head])
+
+    def outputs(rows: Tensor) -> Tensor:
+        _, (states, _) = lstm(convolution(rows[:, None]).permute(2, 0, 1))
+        return head(torch.cat(list(states), 1))
+
+    return Peer("PyTorch", layout, parts, lambda: layers(parts), layout.one_hot, outputs)
 
 
 def evolving(layout: Layout) -> Peer:
     """Self-attention across groups of twelve features, before the CNN and BiLSTM."""
-    embed, project, classify = nn.Linear(12, 64), nn.Linear(64, 12), CnnBiLstm()
+    embed, project, classify = nn.Linear(12, 64), nn.Linear(64, 12), cnn_bilstm(layout)
     positions = nn.Embedding(layout.wide // 12, 64)
     block = nn.TransformerEncoderLayer(64, 4, 256, 0.1, batch_first=True)
     # We have no dropout inside the feed-forward layer.
     block.dropout.p = 0.0
-    parts = nn.ModuleList([embed, positions, block, project, classify])
+    parts = nn.ModuleList([embed, positions, block, project, classify.module])
 
     def outputs(rows: Tensor) -> Tensor:
         groups = rows.view(len(rows), -1, 12)
-        return classify((project(block(embed(groups) + positions.weight)) + groups).flatten(1))
+        return classify.outputs((project(block(embed(groups) + positions.weight)) + groups).flatten(1))
 
     return Peer("PyTorch", layout, parts, lambda: layers(parts), layout.one_hot, outputs)

@@ -140,6 +140,7 @@ fn mistakes_are_named() {
         ("train train.csv --normal benign -o other", "no row is labelled \"benign\""),
         ("train train.csv --set depth=3 -o other", "auto has no setting \"depth\""),
         ("train train.csv --set trees=0 -o other", "from 1 to"),
+        ("train train.csv --detector node --set trees=2000 -o other", "at most 2048 trees"),
         ("train train.csv --false-alarms 5 -o other", "between 0 and 1"),
         ("train absent.csv -o other", "cannot read absent.csv"),
         ("train model -o other", "not CSV"),

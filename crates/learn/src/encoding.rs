@@ -15,6 +15,7 @@ use crate::{Error, Result, Table};
 
 /// Rarer categories share code 0 with missing and unseen ones.
 const MAX_LEVELS: usize = 100;
+const MAX_WIDTH: usize = 10_000;
 /// Encoded values stay within this, so that one absurd cell cannot overflow a network.
 const LIMIT: f64 = 100.0;
 
@@ -210,6 +211,11 @@ impl Encoder {
                 let names: Vec<_> = names.chunks(8).map(listed).collect();
                 notes.push(format!("left out of the features as {why}: {}", names.join(", ")));
             }
+        }
+        if encoder.layout().one_hot_width() > MAX_WIDTH {
+            let (file, cause) =
+                (table.source(), format!("its numbers and categories make more than {MAX_WIDTH} inputs"));
+            return Err(Error::Read { file, cause });
         }
         if encoder.names().next().is_none() { Err(Error::NoFeatures(table.source())) } else { Ok(encoder) }
     }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use cellwitness_learn::nn::Epoch;
 use cellwitness_learn::{ColumnChoices, Detector, Kind, Labels, Options, Selection, Table};
 use cellwitness_report::printable;
@@ -62,7 +62,8 @@ pub struct Training {
 impl Training {
     pub fn read(self) -> Result<(Table, Labels, Options)> {
         let table = read_tables(&self.tables)?;
-        let labels = Labels::read(&table, &self.label, self.normal.as_deref())?;
+        let labels = Labels::read(&table, &self.label, self.normal.as_deref())
+            .with_context(|| format!("cannot use the labels of {}", self.tables[0].display()))?;
         let options = Options {
             seed: self.seed,
             settings: self.settings,

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 pub use study::{Splits, study};
 pub use unseen::unseen;
 
-use crate::statistics::mean_and_deviation;
+use crate::statistics::{mean_and_deviation, quantile};
 use crate::{Error, Kind, Options, Result, Settings};
 
 /// Told how many of how many trainings are done.
@@ -33,6 +33,7 @@ pub struct Entry {
     /// How this entry differs from others of the same detector.
     pub variant: Option<String>,
     pub metrics: Vec<Metric>,
+    /// Both times are medians over the trials.
     pub training_seconds: f64,
     pub seconds_per_row: f64,
 }
@@ -61,13 +62,15 @@ impl Entry {
             let (mean, deviation) = mean_and_deviation(values.iter().flatten().copied());
             Metric { name: name.into(), mean, deviation, values }
         };
-        let mean = |time: fn(&&Outcome) -> f64| mean_and_deviation(outcomes.iter().map(time)).0;
+        // One interruption of a short job would swamp a mean.
+        let median =
+            |time: fn(&&Outcome) -> f64| quantile(outcomes.iter().map(|outcome| time(&outcome) as f32), 0.5).into();
         Self {
             detector,
             variant,
             metrics: outcomes[0].metrics.iter().enumerate().map(metric).collect(),
-            training_seconds: mean(|outcome| outcome.training_seconds),
-            seconds_per_row: mean(|outcome| outcome.seconds_per_row),
+            training_seconds: median(|outcome| outcome.training_seconds),
+            seconds_per_row: median(|outcome| outcome.seconds_per_row),
         }
     }
 

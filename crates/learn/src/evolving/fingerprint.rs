@@ -6,6 +6,7 @@ use rand::Rng;
 use rand::distr::weighted::WeightedIndex;
 use serde::{Deserialize, Serialize};
 
+use super::PROTOCOL;
 use crate::encoding::contrast;
 use crate::neighbours::typical_row;
 use crate::networks::Network;
@@ -66,13 +67,21 @@ pub struct Mark {
 
 impl fmt::Display for Fingerprint {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let telling = self.marks.iter().filter(|mark| mark.contribution > 0.0 && mark.value != mark.normal);
-        let clauses: Vec<_> = telling.take(MARKS_IN_WORDS).map(Mark::to_string).collect();
-        formatter.write_str(&if clauses.is_empty() {
-            "an unusual mix of usual values".into()
-        } else {
-            clauses.join("; ")
-        })
+        // Features with the same values, such as the least, mean and greatest of one measurement, say one thing.
+        let (mut said, mut clauses) = (Vec::new(), Vec::new());
+        for mark in self.marks.iter().filter(|mark| mark.contribution > 0.0 && mark.value != mark.normal) {
+            let values = (&mark.value, &mark.normal);
+            if clauses.len() < MARKS_IN_WORDS && mark.feature != PROTOCOL && !said.contains(&values) {
+                said.push(values);
+                clauses.push(mark.to_string());
+            }
+        }
+        if clauses.is_empty() {
+            clauses.push("an unusual mix of usual values".into());
+        }
+        let protocol = self.marks.iter().find(|mark| mark.feature == PROTOCOL);
+        clauses.extend(protocol.map(|mark| format!("protocol {}", mark.value)));
+        formatter.write_str(&clauses.join("; "))
     }
 }
 

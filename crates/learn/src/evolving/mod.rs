@@ -33,6 +33,8 @@ use crate::{Layout, Result};
 const DEFAULT_UNKNOWN: f64 = 0.001;
 /// Where there is a classifier too, that is this share of all false alarms.
 const UNKNOWN_SHARE: f64 = 0.2;
+/// In a table of flows, what most often tells two floods apart.
+const PROTOCOL: &str = "Protocol";
 /// Every part's score is rescaled so that its own threshold falls here.
 const THRESHOLD: f32 = 0.5;
 /// Distances are in standard deviations of the features. Rows farther apart than this are not the same attack, however far both are from all that is known.
@@ -66,9 +68,13 @@ impl Evolving {
             let scores = scores.map(|(score, nearest)| seconded(score, !known[NORMAL].rows.contains(&nearest.row)));
             (network, false_alarm_threshold(scores, (1.0 - share) * stated).clamp(THRESHOLD, 0.9999))
         });
-        let how = format!("for at most {}% false alarms, on {held_out} normal rows held out", percent(stated));
+        let how = if held_out as f64 * stated < 1.0 {
+            format!("above all {held_out} normal rows held out, too few to set for {}% false alarms", percent(stated))
+        } else {
+            format!("for at most {}% false alarms, on {held_out} normal rows held out", percent(stated))
+        };
         let (baseline, novelty) = (trainer.network(1)?, trainer.settings.number("novelty"));
-        let protocol = trainer.encoder.position_of_number("Protocol").filter(|_| novelty > 0.0);
+        let protocol = trainer.encoder.position_of_number(PROTOCOL).filter(|_| novelty > 0.0);
         let evolving = Self { classifier, baseline, memory, known, novelty, protocol, rules: Vec::new() };
         Ok((Scorer::Evolving(Box::new(evolving)), (THRESHOLD, how)))
     }

@@ -63,6 +63,19 @@ pub struct Plan {
     pub classes: usize,
 }
 
+impl Plan {
+    /// These networks grow with the square of a size, and would exhaust memory.
+    fn check_size(&self) -> Result<()> {
+        let (size, limit, what) = match self.kind {
+            Kind::AutoInt | Kind::FtTransformer | Kind::Gate => (self.layout.features(), 400, "features; use --select"),
+            Kind::TabTransformer => (self.layout.categories.len(), 400, "categorical features; use --select"),
+            Kind::Node => (self.settings.count("blocks") * self.settings.count("trees"), 2048, "trees in all blocks"),
+            _ => return Ok(()),
+        };
+        if size > limit { Err(Error::Setting(format!("{} takes at most {limit} {what}", self.kind))) } else { Ok(()) }
+    }
+}
+
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(try_from = "Saved", into = "Saved")]
 pub struct Network {
@@ -74,6 +87,7 @@ pub struct Network {
 impl Network {
     /// An untrained network.
     pub fn new(plan: Plan, seed: u64) -> Result<Self> {
+        plan.check_size()?;
         let mut weights = Weights::new(seed);
         let (store, layout, settings) = (&mut weights, &plan.layout, &plan.settings);
         let architecture: Arc<dyn Architecture> = match plan.kind {
