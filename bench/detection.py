@@ -29,7 +29,7 @@ def records(text: str) -> list[Record]:
 
 def scan(binary: str, folder: Path, model: Path) -> tuple[list[Record], int]:
     options = ["--profile", folder / "profile.toml", "--keys", folder / "keys.csv", "--model", model]
-    *findings, summary = records(run(binary, "scan", folder / "traffic.pcapng", *options, "--format", "jsonl"))
+    *findings, summary = records(run(binary, "scan", folder / "traffic.pcapng", *options, "--reveal", "--format", "jsonl"))
     alerts = [finding for finding in findings if finding["severity"] not in ("info", "low")]
     return alerts, sum(summary["messages"].values())
 
@@ -37,7 +37,10 @@ def scan(binary: str, folder: Path, model: Path) -> tuple[list[Record], int]:
 def catches(alert: Record, attack: Record) -> bool:
     if "start" in attack:
         return alert["check"] == "traffic-anomaly" and attack["start"][:19] <= alert["time"][:19] <= attack["end"][:19]
-    return not set(attack["frames"]).isdisjoint(alert["frames"])
+    # A finding cites at most 32 messages, and only counts the repeats after those.
+    is_full = len(alert["frames"]) >= 32 and alert["subscriber"] == f"imsi-{attack['subscriber']}"
+    is_counted = is_full and alert["frames"][-1] < attack["frames"][0] and alert["check"] != "field-baseline"
+    return is_counted or not set(attack["frames"]).isdisjoint(alert["frames"])
 
 
 def measure(args: argparse.Namespace, scenario: str, link: str, scratch: Path) -> None:

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use cellwitness_engine::{Frames, on_two_threads};
-use cellwitness_wire::transport::Sink;
 use cellwitness_wire::capture::{Frame, Merge, Reader};
+use cellwitness_wire::transport::Sink;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::signals;

@@ -10,7 +10,11 @@ use cellwitness_store::{Access, AtomicFile};
 const LARGEST_TEXT: u64 = 256 << 20;
 
 /// Reads a text file in UTF-8 or, after a byte-order mark, UTF-16, and parses it. `what` names it in errors.
-pub fn parse<T, E: Into<anyhow::Error>>(path: &Path, what: &str, parser: impl FnOnce(&str) -> Result<T, E>) -> Result<T> {
+pub fn parse<T, E: Into<anyhow::Error>>(
+    path: &Path,
+    what: &str,
+    parser: impl FnOnce(&str) -> Result<T, E>,
+) -> Result<T> {
     let read = || {
         let mut bytes = Vec::new();
         File::open(path)?.take(LARGEST_TEXT + 1).read_to_end(&mut bytes)?;

@@ -24,7 +24,12 @@ pub struct Pupil {
 }
 
 /// Shows every message in the captures to `observer`.
-pub fn observe<O: Observer>(paths: &[PathBuf], pseudonyms: Pseudonyms, keyring: Option<Arc<Keyring>>, observer: O) -> Result<O> {
+pub fn observe<O: Observer>(
+    paths: &[PathBuf],
+    pseudonyms: Pseudonyms,
+    keyring: Option<Arc<Keyring>>,
+    observer: O,
+) -> Result<O> {
     let (mut captures, mut tap) = (Captures::open(paths)?, Tap::new(pseudonyms, keyring, observer));
     captures.decode_into(&mut Frames::default(), &mut tap, crate::captures::cores())?;
     tap.tick(u64::MAX);
@@ -43,7 +48,12 @@ impl Observer for Pupil {
     }
 
     fn user_packet(&mut self, packet: &UserPacket) {
-        self.flows.add(&Traffic { envelope: packet.seen.envelope, packet: &packet.payload.bytes(), teid: Some(packet.teid), subscriber: None });
+        self.flows.add(&Traffic {
+            envelope: packet.seen.envelope,
+            packet: &packet.payload.bytes(),
+            teid: Some(packet.teid),
+            subscriber: None,
+        });
     }
 
     fn plain_packet(&mut self, envelope: &Envelope, packet: &[u8]) {

@@ -56,8 +56,16 @@ impl Results {
             evidence: Evidence::default(),
             format: options.format,
             reveal,
-            report: options.report.as_ref().map(|path| Output::create(path, access, inputs().chain(&options.evidence))).transpose()?,
-            capture: options.evidence.as_ref().map(|path| Output::create(path, Access::OwnerOnly, inputs())).transpose()?,
+            report: options
+                .report
+                .as_ref()
+                .map(|path| Output::create(path, access, inputs().chain(&options.evidence)))
+                .transpose()?,
+            capture: options
+                .evidence
+                .as_ref()
+                .map(|path| Output::create(path, Access::OwnerOnly, inputs()))
+                .transpose()?,
         })
     }
 
@@ -108,18 +116,29 @@ impl Results {
 
     pub fn write_files(&mut self, summary: &mut Summary) -> Result<()> {
         if let Some(capture) = self.capture.take() {
-            let missing = capture.write(|out| Ok(self.evidence.write_capture(out, &self.findings.ranked(), &self.sources)?))?;
-            summary.notes.extend((missing > 0).then(|| format!("{missing} cited frames were no longer held, and are not in the evidence capture")));
+            let missing =
+                capture.write(|out| Ok(self.evidence.write_capture(out, &self.findings.ranked(), &self.sources)?))?;
+            summary.notes.extend(
+                (missing > 0).then(|| {
+                    format!("{missing} cited frames were no longer held, and are not in the evidence capture")
+                }),
+            );
         }
         self.report.take().map_or(Ok(()), |report| {
-            report.write(|out| Ok(out.write_all(html::report(&self.findings, summary, &self.sources, &self.evidence, self.reveal)?.as_bytes())?))
+            report.write(|out| {
+                Ok(out.write_all(
+                    html::report(&self.findings, summary, &self.sources, &self.evidence, self.reveal)?.as_bytes(),
+                )?)
+            })
         })
     }
 
     /// A reader that closed the pipe early does not change whether there were alerts.
     pub fn exit_code(&self, printed: io::Result<()>) -> Result<ExitCode> {
         match printed {
-            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(anyhow::Error::new(error).context("cannot write to standard output")),
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+                Err(anyhow::Error::new(error).context("cannot write to standard output"))
+            }
             _ => Ok(ExitCode::from(u8::from(self.findings.alerts() > 0))),
         }
     }

@@ -10,7 +10,9 @@ const VARIABLE: &str = "CELLWITNESS_KEY";
 pub fn pseudonyms(reveal: bool) -> Result<Pseudonyms> {
     let secret = match std::env::var(VARIABLE) {
         Ok(secret) if !secret.trim().is_empty() => secret,
-        _ => stored().with_context(|| format!("cannot use a pseudonym key; set {VARIABLE} to a long secret instead"))?,
+        _ => {
+            stored().with_context(|| format!("cannot use a pseudonym key; set {VARIABLE} to a long secret instead"))?
+        }
     };
     Ok(Pseudonyms::new(secret.trim().as_bytes(), reveal))
 }

@@ -4,14 +4,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result, ensure};
-use cellwitness_learn::Detector;
-use cellwitness_learned::flows::{FloodWatcher, SCOPE_SECTION};
-use cellwitness_learned::predictor::{self, PredictionWatcher};
-use cellwitness_learned::UpdateDetector;
 use cellwitness_detect::baseline::Baseline;
 use cellwitness_detect::checks::Needs;
 use cellwitness_detect::{Context, Networks, Profile, Rules};
 use cellwitness_engine::Setup;
+use cellwitness_learn::Detector;
+use cellwitness_learned::UpdateDetector;
+use cellwitness_learned::flows::{FloodWatcher, SCOPE_SECTION};
+use cellwitness_learned::predictor::{self, PredictionWatcher};
 use cellwitness_store::{Archive, Kind};
 use cellwitness_track::Keyring;
 
@@ -57,9 +57,11 @@ impl Options {
 
     pub fn load(&self) -> Result<Setup> {
         let profile = self.profile.as_ref().map(|path| files::parse(path, "profile", Profile::parse)).transpose()?;
-        let rules = self.rules.as_ref().map(|path| files::parse(path, "rules", Rules::parse).map(Arc::new)).transpose()?;
+        let rules =
+            self.rules.as_ref().map(|path| files::parse(path, "rules", Rules::parse).map(Arc::new)).transpose()?;
         let (keyring, networks) = (self.keys.load()?, Arc::new(Networks::new(profile.as_ref())));
-        let given = [(profile.is_some(), Needs::Profile), (keyring.is_some(), Needs::Keys), (rules.is_some(), Needs::Rules)];
+        let given =
+            [(profile.is_some(), Needs::Profile), (keyring.is_some(), Needs::Keys), (rules.is_some(), Needs::Rules)];
         let mut setup = Setup {
             context: Context { pseudonyms: secret::pseudonyms(self.reveal)?, networks, update_judges: Vec::new() },
             keyring,
@@ -78,7 +80,11 @@ impl Options {
                 setup.provides.push(Needs::Model);
             }
             add_learned(&archive, &mut setup).with_context(|| format!("cannot use {}", path.display()))?;
-            ensure!(setup.provides.len() > before, "{} holds nothing that applies to captures; use it with `score`", path.display());
+            ensure!(
+                setup.provides.len() > before,
+                "{} holds nothing that applies to captures; use it with `score`",
+                path.display()
+            );
         }
         Ok(setup)
     }

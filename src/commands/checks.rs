@@ -28,7 +28,9 @@ enum Format {
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let mut out = io::stdout().lock();
     let chosen: Vec<_> = match &arguments.check {
-        Some(id) => vec![checks::find(id).with_context(|| format!("there is no check {id:?}; `cellwitness checks` lists them"))?],
+        Some(id) => vec![
+            checks::find(id).with_context(|| format!("there is no check {id:?}; `cellwitness checks` lists them"))?,
+        ],
         None => checks::all().collect(),
     };
     match arguments.format {

@@ -49,19 +49,32 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         anyhow::Ok(Simulated { capture: folder.join(TRAFFIC), attacks })
     };
     let model = folder.path().join("model");
-    learn::run(learn::Arguments { captures: vec![simulated(None, 0)?.capture], output: model.clone(), neural: true, seed, ..Default::default() })?;
+    learn::run(learn::Arguments {
+        captures: vec![simulated(None, 0)?.capture],
+        output: model.clone(),
+        neural: true,
+        seed,
+        ..Default::default()
+    })?;
 
     writeln!(out, "{:<20}{:<18}{:>10}{:>8}", "attack", "method", "precision", "recall")?;
     for attack in ATTACKS {
         let (taught, test) = (simulated(Some(attack), 1)?, simulated(Some(attack), 2)?);
         let mut row = |method: &str, flagged: BTreeSet<u64>| {
-            let caught = test.attacks.iter().filter(|frames| frames.iter().any(|frame| flagged.contains(frame))).count();
+            let caught =
+                test.attacks.iter().filter(|frames| frames.iter().any(|frame| flagged.contains(frame))).count();
             let right = flagged.iter().filter(|frame| test.attacks.iter().any(|frames| frames.contains(frame))).count();
             let share = |part: usize, whole: usize| part as f64 / whole.max(1) as f64;
-            writeln!(out, "{attack:<20}{method:<18}{:>10.3}{:>8.3}", share(right, flagged.len()), share(caught, test.attacks.len()))
+            writeln!(
+                out,
+                "{attack:<20}{method:<18}{:>10.3}{:>8.3}",
+                share(right, flagged.len()),
+                share(caught, test.attacks.len())
+            )
         };
         let setup = setup::Options { models: vec![model.clone()], ..Default::default() };
-        let (results, _) = scan::scan(&scan::Arguments { captures: vec![test.capture.clone()], setup, ..Default::default() })?;
+        let (results, _) =
+            scan::scan(&scan::Arguments { captures: vec![test.capture.clone()], setup, ..Default::default() })?;
         let blamed = |checks: &[&str]| {
             let alerts = results.findings.ranked().into_iter().filter(|finding| finding.severity.is_alert());
             let chosen = alerts.filter(|finding| checks.is_empty() || checks.contains(&finding.check.as_str()));
@@ -74,7 +87,14 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         for (method, reader) in [("cnn", Reader::Cnn), ("lstm", Reader::Lstm)] {
             let mut network = MatrixClassifier::new(reader, matrix::ROWS, matrix::COLUMNS, seed);
             network.train(&examples, Training { epochs: 40, seed, ..Training::default() }, &|_| ());
-            row(method, unseen.iter().filter(|(_, rows)| network.probability(&matrix::bits(rows)) > 0.5).map(|(frame, _)| *frame).collect())?;
+            row(
+                method,
+                unseen
+                    .iter()
+                    .filter(|(_, rows)| network.probability(&matrix::bits(rows)) > 0.5)
+                    .map(|(frame, _)| *frame)
+                    .collect(),
+            )?;
         }
     }
     Ok(ExitCode::SUCCESS)

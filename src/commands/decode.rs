@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use cellwitness_report::message::Printer;
 use cellwitness_engine::Tap;
+use cellwitness_report::message::Printer;
 use cellwitness_track::Pseudonyms;
 use cellwitness_wire::Message;
-use cellwitness_wire::protocols::Protocol;
 use cellwitness_wire::capture::frame_source;
+use cellwitness_wire::protocols::Protocol;
 use cellwitness_wire::transport::{Dissector, Envelope, Sink};
 
 use crate::captures::Captures;

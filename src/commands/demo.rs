@@ -44,8 +44,15 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let (folder, mark) = (&arguments.output, ".cellwitness-demo");
     let is_ours = folder.read_dir().map_or(true, |mut entries| entries.next().is_none()) || folder.join(mark).exists();
-    anyhow::ensure!(is_ours, "{} holds other files, which the demo might overwrite; choose an empty folder with -o", folder.display());
-    std::fs::create_dir_all(folder).and_then(|()| std::env::set_current_dir(folder)).and_then(|()| std::fs::write(mark, "")).with_context(|| unwritable(folder))?;
+    anyhow::ensure!(
+        is_ours,
+        "{} holds other files, which the demo might overwrite; choose an empty folder with -o",
+        folder.display()
+    );
+    std::fs::create_dir_all(folder)
+        .and_then(|()| std::env::set_current_dir(folder))
+        .and_then(|()| std::fs::write(mark, ""))
+        .with_context(|| unwritable(folder))?;
     println_command(&format!("cd {}", folder.display()))?;
     PREPARATION.iter().try_for_each(|line| announce(line)?.run().map(drop))?;
     let mut truth = Vec::new();
@@ -82,14 +89,20 @@ fn announce(line: &str) -> Result<Command> {
 
 fn catches(finding: &Finding, source: usize, attack: &Attack) -> bool {
     match &attack.flood {
-        Some(flood) => frame_source(finding.blamed.frame) == source && (flood.start..=flood.end).contains(&finding.blamed.time),
-        None => finding.frames().iter().any(|&cited| attack.frames.iter().any(|&frame| frame_id(source, frame) == cited)),
+        Some(flood) => {
+            frame_source(finding.blamed.frame) == source && (flood.start..=flood.end).contains(&finding.blamed.time)
+        }
+        None => {
+            finding.frames().iter().any(|&cited| attack.frames.iter().any(|&frame| frame_id(source, frame) == cited))
+        }
     }
 }
 
 fn compare(out: &mut impl Write, truth: &[Vec<Attack>], alerts: &[&Finding]) -> io::Result<()> {
     let (mut kinds, mut explained) = (BTreeMap::<_, (usize, usize, BTreeSet<&str>)>::new(), BTreeSet::new());
-    for (source, attack) in truth.iter().enumerate().flat_map(|(source, attacks)| attacks.iter().map(move |attack| (source, attack))) {
+    for (source, attack) in
+        truth.iter().enumerate().flat_map(|(source, attacks)| attacks.iter().map(move |attack| (source, attack)))
+    {
         let found: Vec<_> = alerts.iter().filter(|finding| catches(finding, source, attack)).collect();
         let (staged, caught, checks) = kinds.entry((source, attack.quiet, attack.kind)).or_default();
         (*staged, *caught) = (*staged + 1, *caught + usize::from(!found.is_empty()));
@@ -101,6 +114,9 @@ fn compare(out: &mut impl Write, truth: &[Vec<Attack>], alerts: &[&Finding]) -> 
         let name = format!("{kind}{}", if quiet { " (quiet)" } else { "" });
         writeln!(out, "{name:<31}{staged:>7}{caught:>7}  {}", checks.into_iter().collect::<Vec<_>>().join(", "))?;
     }
-    writeln!(out, "\nQuiet attacks break no rule; only those with a false update are within reach of the learned detector.")?;
+    writeln!(
+        out,
+        "\nQuiet attacks break no rule; only those with a false update are within reach of the learned detector."
+    )?;
     writeln!(out, "{} of {} alerts cite no attack's own frames.\n", alerts.len() - explained.len(), alerts.len())
 }

@@ -60,7 +60,11 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     }
     if let Some(teacher) = pupil.predictor {
         let (started, predictor) = (Instant::now(), teacher.finish(seed));
-        eprintln!("trained the predictor in {:.1} s; it is sure of {} bits", started.elapsed().as_secs_f64(), predictor.bits());
+        eprintln!(
+            "trained the predictor in {:.1} s; it is sure of {} bits",
+            started.elapsed().as_secs_f64(),
+            predictor.bits()
+        );
         archive.put(predictor::SECTION, &predictor)?;
     }
     // Plain packets beside signalling are the core's own housekeeping, not users' traffic.
@@ -81,15 +85,21 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     archive.save(&arguments.output).with_context(|| unwritable(&arguments.output))?;
     eprintln!("wrote {}", arguments.output.display());
 
-    let beside_model = || Some(arguments.output.with_added_extension("profile.toml")).filter(|path| !path.exists() && arguments.output.is_file());
+    let beside_model = || {
+        Some(arguments.output.with_added_extension("profile.toml"))
+            .filter(|path| !path.exists() && arguments.output.is_file())
+    };
     match (pupil.draft.finish(), arguments.draft_profile.clone().or_else(beside_model)) {
         (Some(profile), Some(path)) => {
             let warning = "# Drafted from traffic, with one entry for each country. Check which network is home, split or\n\
                            # merge the partners, and list hubs under [[hub]], before you rely on it.";
-            Output::create(&path, Access::Shared, inputs().chain([&arguments.output]))?.write(|out| Ok(write!(out, "{warning}\n\n{}", profile.to_toml()?)?))?;
+            Output::create(&path, Access::Shared, inputs().chain([&arguments.output]))?
+                .write(|out| Ok(write!(out, "{warning}\n\n{}", profile.to_toml()?)?))?;
             eprintln!("drafted the profile {}: check it before use", path.display());
         }
-        (None, _) if arguments.draft_profile.is_some() => eprintln!("note: no profile was drafted, since no location update was accepted"),
+        (None, _) if arguments.draft_profile.is_some() => {
+            eprintln!("note: no profile was drafted, since no location update was accepted")
+        }
         _ => {}
     }
     Ok(ExitCode::SUCCESS)
@@ -98,8 +108,12 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
 fn describe(messages: u64, census: &Census) {
     let Census { kinds_of_message, constant, per_device, per_node, echo, counter, free, weak } = census;
     eprintln!("learned {kinds_of_message} kinds of message from {messages} messages");
-    eprintln!("fields: {constant} constant, {per_device} for each device, {per_node} for each node, {echo} echoes, {counter} counters, {free} free");
+    eprintln!(
+        "fields: {constant} constant, {per_device} for each device, {per_node} for each node, {echo} echoes, {counter} counters, {free} free"
+    );
     if *weak > 0 {
-        eprintln!("note: {weak} of these rest on fewer than three devices, and will raise no alert; learn from more traffic");
+        eprintln!(
+            "note: {weak} of these rest on fewer than three devices, and will raise no alert; learn from more traffic"
+        );
     }
 }

@@ -30,7 +30,9 @@ pub fn completions(arguments: Completions) -> Result<ExitCode> {
 pub fn man(arguments: Man) -> Result<ExitCode> {
     let command = crate::Arguments::command();
     match arguments.output {
-        Some(folder) => std::fs::create_dir_all(&folder).and_then(|()| clap_mangen::generate_to(command, &folder)).with_context(|| crate::files::unwritable(&folder))?,
+        Some(folder) => std::fs::create_dir_all(&folder)
+            .and_then(|()| clap_mangen::generate_to(command, &folder))
+            .with_context(|| crate::files::unwritable(&folder))?,
         None => clap_mangen::Man::new(command).render(&mut io::stdout())?,
     }
     Ok(ExitCode::SUCCESS)

@@ -4,18 +4,18 @@ mod checks;
 mod compare_messages;
 mod decode;
 mod demo;
+mod features;
 #[cfg(feature = "kafka")]
 mod feed;
-mod features;
-mod simulate;
 mod learn;
 mod manual;
 mod scan;
-mod watch;
-#[cfg(feature = "tables")]
-mod tables;
+mod simulate;
 #[cfg(feature = "spec")]
 mod spec;
+#[cfg(feature = "tables")]
+mod tables;
+mod watch;
 
 use std::process::ExitCode;
 

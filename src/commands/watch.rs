@@ -54,8 +54,14 @@ fn monitor(arguments: &Arguments, results: Results) -> Result<(Results, Summary)
 
 #[cfg(feature = "kafka")]
 fn work(url: &str, arguments: &Arguments, mut results: Results) -> Result<(Results, Summary)> {
-    let (context, metrics) = (arguments.setup.load()?.context, arguments.live.metrics.as_deref().map(live::Metrics::serve).transpose()?);
-    let summary = crate::kafka::work(&crate::kafka::Cluster::connect(url, &arguments.settings)?, &context, &mut results, metrics)?;
+    let (context, metrics) =
+        (arguments.setup.load()?.context, arguments.live.metrics.as_deref().map(live::Metrics::serve).transpose()?);
+    let summary = crate::kafka::work(
+        &crate::kafka::Cluster::connect(url, &arguments.settings)?,
+        &context,
+        &mut results,
+        metrics,
+    )?;
     Ok((results, summary))
 }
 

@@ -52,8 +52,12 @@ impl Cluster {
     pub fn connect(url: &str, options: &Options) -> Result<Self> {
         let address = url.trim_start_matches("kafka://").trim_end_matches('/');
         let (brokers, prefix) = address.split_once('/').unwrap_or((address, "cellwitness"));
-        let filed = options.kafka_config.as_ref().map(|path| crate::files::parse(path, "Kafka settings", |text| settings(text.lines())));
-        let settings = [filed.transpose()?.unwrap_or_default(), settings(options.settings.iter().map(String::as_str))?].concat();
+        let filed = options
+            .kafka_config
+            .as_ref()
+            .map(|path| crate::files::parse(path, "Kafka settings", |text| settings(text.lines())));
+        let settings =
+            [filed.transpose()?.unwrap_or_default(), settings(options.settings.iter().map(String::as_str))?].concat();
         let cluster = Self { brokers: brokers.into(), prefix: prefix.into(), settings };
         cluster.make_topics(options.partitions).with_context(|| format!("cannot use Kafka at {brokers}"))?;
         Ok(cluster)
@@ -62,7 +66,8 @@ impl Cluster {
     /// The user's settings win over `defaults`.
     fn config(&self, defaults: &[(&str, &str)]) -> ClientConfig {
         let given = self.settings.iter().map(|(name, value)| (name.as_str(), value.as_str()));
-        let all = [("bootstrap.servers", self.brokers.as_str())].into_iter().chain(defaults.iter().copied()).chain(given);
+        let all =
+            [("bootstrap.servers", self.brokers.as_str())].into_iter().chain(defaults.iter().copied()).chain(given);
         all.map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
     }
 
@@ -79,8 +84,11 @@ impl Cluster {
             return Ok(());
         }
         // A replication factor of -1 is the broker's default.
-        let topics: Vec<_> = names.iter().map(|name| NewTopic::new(name, partitions, TopicReplication::Fixed(-1))).collect();
-        for result in futures_executor::block_on(admin.create_topics(&topics, &AdminOptions::new().request_timeout(Some(PATIENCE))))? {
+        let topics: Vec<_> =
+            names.iter().map(|name| NewTopic::new(name, partitions, TopicReplication::Fixed(-1))).collect();
+        for result in futures_executor::block_on(
+            admin.create_topics(&topics, &AdminOptions::new().request_timeout(Some(PATIENCE))),
+        )? {
             match result {
                 Ok(_) | Err((_, rdkafka::types::RDKafkaErrorCode::TopicAlreadyExists)) => {}
                 Err((topic, cause)) => bail!("cannot make the topic {topic}: {cause}"),
@@ -110,7 +118,10 @@ impl Record {
     /// `None` for bytes that are no record.
     fn decode(bytes: &[u8]) -> Result<Option<Self>> {
         let Some((&version, rest)) = bytes.split_first() else { return Ok(None) };
-        ensure!(!(VERSION + 1..b' ').contains(&version), "a tap publishes records of version {version}; upgrade this worker");
+        ensure!(
+            !(VERSION + 1..b' ').contains(&version),
+            "a tap publishes records of version {version}; upgrade this worker"
+        );
         Ok(rmp_serde::from_slice(rest).ok().filter(|_| version == VERSION))
     }
 }

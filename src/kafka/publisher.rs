@@ -37,7 +37,8 @@ pub struct Publisher {
 impl Publisher {
     pub fn new(cluster: &Cluster) -> Result<Self> {
         // With one request in flight, a retry cannot put a subscriber's events out of order.
-        let config = cluster.config(&[("acks", "all"), ("max.in.flight.requests.per.connection", "1"), ("linger.ms", "20")]);
+        let config =
+            cluster.config(&[("acks", "all"), ("max.in.flight.requests.per.connection", "1"), ("linger.ms", "20")]);
         let [subscribers, peers, findings] = ["subscribers", "peers", "findings"].map(|name| cluster.topic(name));
         Ok(Self { producer: config.create_with_context(FirstFailure::default())?, subscribers, peers, findings })
     }
@@ -64,7 +65,9 @@ impl Publisher {
         loop {
             match self.producer.send(BaseRecord::to(topic).key(key).payload(payload)) {
                 Ok(()) => return Ok(()),
-                Err((KafkaError::MessageProduction(RDKafkaErrorCode::QueueFull), _)) => self.producer.poll(Duration::from_millis(50)),
+                Err((KafkaError::MessageProduction(RDKafkaErrorCode::QueueFull), _)) => {
+                    self.producer.poll(Duration::from_millis(50))
+                }
                 Err((error, _)) => bail!("cannot publish to {topic}: {error}"),
             }
             self.settle(false)?;

@@ -46,7 +46,12 @@ struct Worker<'a> {
 
 pub fn work(cluster: &Cluster, context: &Context, results: &mut Results, metrics: Option<Metrics>) -> Result<Summary> {
     let group = cluster.topic("workers");
-    let mut config = cluster.config(&[("group.id", &group), ("auto.offset.reset", "earliest"), ("session.timeout.ms", "10000"), ("fetch.wait.max.ms", "100")]);
+    let mut config = cluster.config(&[
+        ("group.id", &group),
+        ("auto.offset.reset", "earliest"),
+        ("session.timeout.ms", "10000"),
+        ("fetch.wait.max.ms", "100"),
+    ]);
     let consumer: BaseConsumer = config.set("enable.auto.commit", "false").create()?;
     consumer.subscribe(&[&cluster.topic("subscribers"), &cluster.topic("peers")])?;
     let (publisher, partitions, summary) = (Publisher::new(cluster)?, HashMap::new(), Summary::default());
@@ -72,7 +77,11 @@ impl Worker<'_> {
             // The client reconnects by itself from anything that is not fatal.
             Some(Err(error)) => {
                 eprintln!("note: {error}");
-                return self.consumer.client().fatal_error().map_or(Ok(()), |(_, cause)| Err(anyhow::anyhow!("Kafka failed: {cause}")));
+                return self
+                    .consumer
+                    .client()
+                    .fatal_error()
+                    .map_or(Ok(()), |(_, cause)| Err(anyhow::anyhow!("Kafka failed: {cause}")));
             }
         };
         let partition = self.partitions.entry((message.topic().into(), message.partition())).or_default();
@@ -83,7 +92,10 @@ impl Worker<'_> {
             self.summary.skipped.count("Kafka message that is no record");
             return Ok(());
         };
-        ensure!(record.fingerprint == self.context.pseudonyms.fingerprint(), "a tap uses another pseudonym key; give every tap and worker the same CELLWITNESS_KEY");
+        ensure!(
+            record.fingerprint == self.context.pseudonyms.fingerprint(),
+            "a tap uses another pseudonym key; give every tap and worker the same CELLWITNESS_KEY"
+        );
         self.summary.coverage.count("events read from Kafka");
         self.summary.analysed = true;
         self.results.sources.set(frame_source(record.item.cite().frame), record.source);
@@ -109,9 +121,12 @@ impl Worker<'_> {
     fn commit(&mut self) -> Result<()> {
         // During a rebalance nothing is assigned, and most partitions then come back.
         let assigned = self.consumer.assignment()?;
-        self.partitions.retain(|(topic, number), _| assigned.count() == 0 || assigned.find_partition(topic, *number).is_some());
+        self.partitions
+            .retain(|(topic, number), _| assigned.count() == 0 || assigned.find_partition(topic, *number).is_some());
         let mut offsets = TopicPartitionList::new();
-        for ((topic, number), partition) in self.partitions.iter_mut().filter(|(_, it)| it.next > it.published.max(it.committed)) {
+        for ((topic, number), partition) in
+            self.partitions.iter_mut().filter(|(_, it)| it.next > it.published.max(it.committed))
+        {
             partition.shard.flush(&mut self.revisions);
             offsets.add_partition_offset(topic, *number, Offset::Offset(partition.next))?;
         }
@@ -122,7 +137,8 @@ impl Worker<'_> {
             self.partitions.values_mut().for_each(|partition| partition.committed = partition.next);
         }
         let shards = || self.partitions.values().map(|partition| &partition.shard);
-        (self.summary.subscribers, self.summary.overflowed) = (shards().map(Shard::subscribers).sum(), shards().map(Shard::overflowed).sum());
+        (self.summary.subscribers, self.summary.overflowed) =
+            (shards().map(Shard::subscribers).sum(), shards().map(Shard::overflowed).sum());
         Ok(())
     }
 }
@@ -134,7 +150,9 @@ impl Partition {
         if offset > self.next && !std::mem::replace(&mut self.has_rewound, true) {
             self.published = self.published.max(offset);
             let start = if self.next == 0 { Offset::Beginning } else { Offset::Offset(self.next) };
-            consumer.seek(message.topic(), message.partition(), start, PATIENCE).context("cannot go back in the log")?;
+            consumer
+                .seek(message.topic(), message.partition(), start, PATIENCE)
+                .context("cannot go back in the log")?;
             return Ok(false);
         }
         let is_next = offset >= self.next;

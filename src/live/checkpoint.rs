@@ -29,10 +29,16 @@ pub struct State<'a> {
 
 impl Checkpoint {
     pub fn open(folder: &Path) -> Result<Self> {
-        let lock = std::fs::create_dir_all(folder).and_then(|()| File::create(folder.join("lock"))).with_context(|| unwritable(folder))?;
+        let lock = std::fs::create_dir_all(folder)
+            .and_then(|()| File::create(folder.join("lock")))
+            .with_context(|| unwritable(folder))?;
         lock.try_lock().with_context(|| format!("another cellwitness is using {}", folder.display()))?;
         // A process that was killed while saving leaves its unfinished file.
-        for entry in folder.read_dir()?.flatten().filter(|entry| entry.file_name().to_string_lossy().starts_with(".cellwitness-")) {
+        for entry in folder
+            .read_dir()?
+            .flatten()
+            .filter(|entry| entry.file_name().to_string_lossy().starts_with(".cellwitness-"))
+        {
             std::fs::remove_file(entry.path())?;
         }
         Ok(Self { path: folder.join("checkpoint"), _lock: lock })
@@ -47,9 +53,14 @@ impl Checkpoint {
         archive.put("tap", &tap.state)?;
         archive.put("coverage", &tap.shared.coverage)?;
         archive.put("inspector", &tap.observer.state)?;
-        archive.put("watchers", &tap.observer.watchers.iter().map(|watcher| ByteBuf::from(watcher.save())).collect::<Vec<_>>())?;
+        archive.put(
+            "watchers",
+            &tap.observer.watchers.iter().map(|watcher| ByteBuf::from(watcher.save())).collect::<Vec<_>>(),
+        )?;
         archive.put("shard", &state.analysis.shard)?;
-        archive.save(&self.path).with_context(|| format!("cannot write {}; the last checkpoint is unchanged", self.path.display()))
+        archive
+            .save(&self.path)
+            .with_context(|| format!("cannot write {}; the last checkpoint is unchanged", self.path.display()))
     }
 
     pub fn restore(&self, state: State) -> Result<()> {
@@ -59,7 +70,11 @@ impl Checkpoint {
         let (archive, tap) = (Archive::open(&self.path, Kind::Checkpoint)?, &mut state.analysis.tap);
         let (fingerprint, revealed): (u64, bool) = self.section(&archive, "pseudonyms")?;
         ensure_same_key(fingerprint, &tap.shared.pseudonyms, &self.path, "start with an empty --state folder")?;
-        ensure!(!revealed || tap.shared.pseudonyms.reveal, "{} was made with --reveal and holds identities; give that again, or another --state", self.path.display());
+        ensure!(
+            !revealed || tap.shared.pseudonyms.reveal,
+            "{} was made with --reveal and holds identities; give that again, or another --state",
+            self.path.display()
+        );
         *state.position = self.section(&archive, "position")?;
         *state.sources = self.section(&archive, "sources")?;
         state.frames.dissector = self.section(&archive, "transport")?;
@@ -67,8 +82,11 @@ impl Checkpoint {
         tap.shared.coverage = self.section(&archive, "coverage")?;
         tap.observer.state = self.section(&archive, "inspector")?;
         let saved = self.section::<Vec<ByteBuf>>(&archive, "watchers")?.into_iter().filter(|saved| !saved.is_empty());
-        for (watcher, saved) in tap.observer.watchers.iter_mut().filter(|watcher| !watcher.save().is_empty()).zip(saved) {
-            watcher.restore(&saved).map_err(|cause| anyhow!("{} does not fit the models given: {cause}", self.path.display()))?;
+        for (watcher, saved) in tap.observer.watchers.iter_mut().filter(|watcher| !watcher.save().is_empty()).zip(saved)
+        {
+            watcher
+                .restore(&saved)
+                .map_err(|cause| anyhow!("{} does not fit the models given: {cause}", self.path.display()))?;
         }
         let shard: Option<_> = self.section(&archive, "shard")?;
         state.analysis.shard = state.analysis.shard.take().map(|empty| shard.unwrap_or(empty));

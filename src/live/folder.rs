@@ -45,7 +45,11 @@ impl Position {
 fn listing(folder: &Path) -> io::Result<BTreeSet<Stamp>> {
     let stamp = |entry: std::fs::DirEntry| {
         let (name, metadata) = (entry.file_name().into_string().ok()?, entry.path().metadata().ok()?);
-        let is_ready = metadata.is_file() && metadata.len() > 0 && !name.starts_with('.') && !name.ends_with(".tmp") && !name.ends_with(".part");
+        let is_ready = metadata.is_file()
+            && metadata.len() > 0
+            && !name.starts_with('.')
+            && !name.ends_with(".tmp")
+            && !name.ends_with(".part");
         is_ready.then_some(Stamp { modified: metadata.modified().ok()?, name, len: metadata.len() })
     };
     Ok(folder.read_dir()?.flatten().filter_map(stamp).collect())
@@ -59,7 +63,8 @@ pub fn follow(folder: &Path, mut position: Position, outlet: &Outlet) -> Result<
             let stamp = present.iter().find(|stamp| stamp.name == name)?;
             (first_frame_time(&folder.join(name)) == Some(first_time)).then_some((stamp, taken))
         });
-        let Some((stamp, skipped)) = resumed.or_else(|| Some((present.difference(&position.finished).next()?, 0))) else {
+        let Some((stamp, skipped)) = resumed.or_else(|| Some((present.difference(&position.finished).next()?, 0)))
+        else {
             std::thread::sleep(POLL);
             continue;
         };
@@ -67,10 +72,13 @@ pub fn follow(folder: &Path, mut position: Position, outlet: &Outlet) -> Result<
         outlet.send(Input::Opened(position.next_index - 1, stamp.name.clone()))?;
         let read = || {
             let file = File::open(folder.join(&stamp.name))?;
-            let tail = Tail { file, folder: folder.into(), name: stamp.name.clone(), finished: position.finished.clone() };
+            let tail =
+                Tail { file, folder: folder.into(), name: stamp.name.clone(), finished: position.finished.clone() };
             forward(Reader::new(Box::new(tail), position.next_index - 1)?, skipped, outlet)
         };
-        let note = read().unwrap_or_else(|error| Some(format!("was skipped: {error:#}"))).map(|note| format!("{} {note}", stamp.name));
+        let note = read()
+            .unwrap_or_else(|error| Some(format!("was skipped: {error:#}")))
+            .map(|note| format!("{} {note}", stamp.name));
         let last = listing(folder)?.into_iter().find(|last| last.name == stamp.name).unwrap_or(stamp.clone());
         position.finished.insert(last.clone());
         outlet.send(Input::Closed(last, note))?;

@@ -17,7 +17,8 @@ impl Metrics {
         let address = port.map_or(address.into(), |port| format!("127.0.0.1:{port}"));
         let server = Server::http(&address).map_err(|error| anyhow!("cannot serve metrics on {address}: {error}"))?;
         eprintln!("serving metrics on http://{}/metrics", server.server_addr());
-        let (page, format) = (Arc::<Mutex<String>>::default(), "Content-Type: text/plain; version=0.0.4".parse::<Header>().ok());
+        let (page, format) =
+            (Arc::<Mutex<String>>::default(), "Content-Type: text/plain; version=0.0.4".parse::<Header>().ok());
         let served = page.clone();
         std::thread::spawn(move || {
             for request in server.incoming_requests() {
@@ -44,10 +45,20 @@ impl Metrics {
         family("skipped_total", "Frames and chunks that gave no message.", "reason", summary.skipped.ranked());
         family("coverage_total", "What could and could not be verified.", "what", summary.coverage.ranked());
         family("damaged_total", "Messages that were decoded only in part.", "", vec![("", summary.damaged)]);
-        family("dropped_packets_total", "Packets that the kernel dropped before they were read.", "", vec![("", dropped)]);
+        family(
+            "dropped_packets_total",
+            "Packets that the kernel dropped before they were read.",
+            "",
+            vec![("", dropped)],
+        );
         family("overflowed_total", "Entries lost to a full table.", "", vec![("", summary.overflowed)]);
         family("alerts_total", "Findings of medium severity or worse.", "", vec![("", findings.alerts())]);
-        family("findings", "Findings by their present severity.", "severity", findings.by_severity().map(|(severity, count)| (severity.name(), count)).collect());
+        family(
+            "findings",
+            "Findings by their present severity.",
+            "severity",
+            findings.by_severity().map(|(severity, count)| (severity.name(), count)).collect(),
+        );
         family("subscribers", "Subscribers with a timeline.", "", vec![("", summary.subscribers as u64)]);
         *self.0.lock().unwrap_or_else(PoisonError::into_inner) = page;
     }

@@ -56,8 +56,11 @@ impl Source {
         let (interface, folder, position) = (self.interface.clone(), self.folder.clone(), position.clone());
         std::thread::spawn(move || {
             let result = match (interface, folder) {
-                (Some(name), _) => listen(&name, position.next_index, &outlet).with_context(|| format!("cannot listen on {name}")),
-                (_, Some(path)) => folder::follow(&path, position, &outlet).with_context(|| format!("cannot follow {}", path.display())),
+                (Some(name), _) => {
+                    listen(&name, position.next_index, &outlet).with_context(|| format!("cannot listen on {name}"))
+                }
+                (_, Some(path)) => folder::follow(&path, position, &outlet)
+                    .with_context(|| format!("cannot follow {}", path.display())),
                 _ => read_stdin(position.next_index, &outlet).context("cannot read standard input"),
             };
             result.err().map(|error| outlet.send(Input::Failed(error)))

@@ -48,9 +48,11 @@ pub struct Monitor {
 
 impl Monitor {
     pub fn new(analysis: Analysis, results: Results, options: &Options) -> Result<Self> {
-        let (frames, position, interval) = (Frames::default(), Position::default(), Duration::from_secs(options.checkpoint_every.into()));
+        let (frames, position, interval) =
+            (Frames::default(), Position::default(), Duration::from_secs(options.checkpoint_every.into()));
         let metrics = options.metrics.as_deref().map(Metrics::serve).transpose()?;
-        let mut monitor = Self { analysis, results, frames, position, checkpoint: None, metrics, interval, dropped: 0, latest: None };
+        let mut monitor =
+            Self { analysis, results, frames, position, checkpoint: None, metrics, interval, dropped: 0, latest: None };
         let checkpoint = options.state.as_deref().map(Checkpoint::open).transpose()?;
         checkpoint.iter().try_for_each(|checkpoint| checkpoint.restore(monitor.state()))?;
         Ok(Self { checkpoint, ..monitor })
@@ -79,7 +81,9 @@ impl Monitor {
                     next_save = Instant::now() + self.interval.max(beat.elapsed() * SAVING_SHARE);
                 }
                 deliver(self, false)?;
-                self.metrics.iter().for_each(|metrics| metrics.update(&Summary::of(&self.frames, &self.analysis), &self.results.findings, self.dropped));
+                self.metrics.iter().for_each(|metrics| {
+                    metrics.update(&Summary::of(&self.frames, &self.analysis), &self.results.findings, self.dropped)
+                });
             }
         }
         // With a checkpoint the work will go on, so what is under way is kept and not given up.
@@ -149,6 +153,11 @@ impl Monitor {
     }
 
     fn state(&mut self) -> State<'_> {
-        State { frames: &mut self.frames, analysis: &mut self.analysis, sources: &mut self.results.sources, position: &mut self.position }
+        State {
+            frames: &mut self.frames,
+            analysis: &mut self.analysis,
+            sources: &mut self.results.sources,
+            position: &mut self.position,
+        }
     }
 }

@@ -57,7 +57,12 @@ fn a_capture_with_nothing_to_analyse_does_not_read_as_clean() {
 #[test]
 fn a_closed_pipe_ends_quietly() {
     let bench = with_sample();
-    let mut child = bench.command("decode sample.pcapng --format jsonl").stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut child = bench
+        .command("decode sample.pcapng --format jsonl")
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     child.stdout.take().unwrap().read_exact(&mut [0; 10]).unwrap();
     let output = child.wait_with_output().unwrap();
     assert!(output.status.success() && output.stderr.is_empty());
@@ -78,7 +83,8 @@ fn damaged_messages_are_counted_and_no_stage_panics() {
         bench.run("learn net/traffic.pcapng -o model");
         bench.write("net/traffic.pcapng", capture(&all));
         bench.run("learn net/traffic.pcapng --keys net/keys.csv -o from-damage");
-        let summary = bench.records(&format!("scan {} --model model --report report.html", everything_in("net"))).pop().unwrap();
+        let summary =
+            bench.records(&format!("scan {} --model model --report report.html", everything_in("net"))).pop().unwrap();
         assert!(summary["damaged"].as_u64() > Some(0), "{summary}");
     }
 }

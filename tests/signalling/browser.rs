@@ -12,7 +12,10 @@ fn rendered(bench: &Bench, script: &str) -> String {
     let quiet = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync";
     let is_root = std::os::unix::fs::MetadataExt::uid(&bench.path("page.html").metadata().unwrap()) == 0;
     let mut chromium = bench.program("chromium");
-    chromium.args(quiet.split(' ')).args(is_root.then_some("--no-sandbox")).arg(format!("--user-data-dir={}", bench.path("profile").display()));
+    chromium
+        .args(quiet.split(' '))
+        .args(is_root.then_some("--no-sandbox"))
+        .arg(format!("--user-data-dir={}", bench.path("profile").display()));
     passes(chromium.arg("--dump-dom").arg(format!("file://{}", bench.path("page.html").display())))
 }
 
@@ -41,7 +44,8 @@ fn markup_in_a_capture_is_not_run() {
 #[test]
 fn with_a_hundred_thousand_findings_the_page_is_small_and_says_what_it_left_out() {
     let bench = Bench::new();
-    let hostile = |script: Script, _| script.after(25 * cellwitness_wire::HOUR).update("mme.epc.mnc001.mcc505.3gppnetwork.org", Tree::default());
+    let hostile =
+        |script: Script, _| script.next_subscriber().update("mme.epc.mnc001.mcc505.3gppnetwork.org", Tree::default());
     bench.write("many.pcapng", (0..100_000).fold(Script::default(), hostile).capture());
     assert!(bench.run("scan many.pcapng --report report.html").contains("100,000 alerts"));
     let page = String::from_utf8(bench.read("report.html")).unwrap();

@@ -14,7 +14,8 @@ fn the_list_of_checks_is_current() {
 #[test]
 #[ignore = "takes a minute, and needs bash"]
 fn every_command_in_the_docs_runs() {
-    let pages = repository("docs").read_dir().unwrap().map(|entry| entry.unwrap().path()).chain([repository("README.md")]);
+    let pages =
+        repository("docs").read_dir().unwrap().map(|entry| entry.unwrap().path()).chain([repository("README.md")]);
     let path = format!("{}:{}", Path::new(BINARY).parent().unwrap().display(), std::env::var("PATH").unwrap());
     let mut commands = 0;
     for page in pages.filter(|page| page.extension().is_some_and(|extension| extension == "md")) {

@@ -65,11 +65,16 @@ impl Drop for Running<'_> {
 pub fn mixed_attacks(bench: &Bench) -> BTreeSet<String> {
     bench.run("simulate roaming --subscribers 120 -o roaming");
     bench.run("simulate registration --subscribers 60 -o registration");
-    let mut all = [frames(bench.read("roaming/traffic.pcapng")), frames(bench.read("registration/traffic.pcapng"))].concat();
+    let mut all =
+        [frames(bench.read("roaming/traffic.pcapng")), frames(bench.read("registration/traffic.pcapng"))].concat();
     all.sort_by_key(|frame| frame.time);
     bench.write("all.pcapng", capture(&all));
     let records = bench.records("scan all.pcapng --profile roaming/profile.toml");
-    assert!(["subscriber-sweep", "registration-storm", "impossible-travel"].iter().all(|check| records.iter().any(|record| record["check"] == *check)));
+    assert!(
+        ["subscriber-sweep", "registration-storm", "impossible-travel"]
+            .iter()
+            .all(|check| records.iter().any(|record| record["check"] == *check))
+    );
     ids(&records)
 }
 
@@ -77,8 +82,15 @@ pub fn mixed_attacks(bench: &Bench) -> BTreeSet<String> {
 fn a_pipe_gives_the_ids_that_scan_gives() {
     let bench = Bench::new();
     let expected = mixed_attacks(&bench);
-    let output = bench.command("watch - --profile roaming/profile.toml --format jsonl").stdin(File::open(bench.path("all.pcapng")).unwrap()).output().unwrap();
-    assert_eq!((output.status.code(), ids(&crate::lines(&String::from_utf8_lossy(&output.stdout)))), (Some(1), expected));
+    let output = bench
+        .command("watch - --profile roaming/profile.toml --format jsonl")
+        .stdin(File::open(bench.path("all.pcapng")).unwrap())
+        .output()
+        .unwrap();
+    assert_eq!(
+        (output.status.code(), ids(&crate::lines(&String::from_utf8_lossy(&output.stdout)))),
+        (Some(1), expected)
+    );
 }
 
 #[test]
@@ -87,7 +99,13 @@ fn a_finding_comes_out_when_traffic_stops_and_sigterm_winds_up() {
     bench.write("sample.pcapng", fs::read(repository("examples/hijack.pcapng")).unwrap());
     let deciding = bench.alerts("scan sample.pcapng")[0]["frame"].as_u64().unwrap();
     let mut watch = Running::start(&bench, "watch", "watch - --format jsonl --metrics 0 --report report.html");
-    watch.child.stdin.as_mut().unwrap().write_all(&capture(&frames(bench.read("sample.pcapng"))[..deciding as usize])).unwrap();
+    watch
+        .child
+        .stdin
+        .as_mut()
+        .unwrap()
+        .write_all(&capture(&frames(bench.read("sample.pcapng"))[..deciding as usize]))
+        .unwrap();
     wait_until("the finding", || watch.printed("out").contains("capability-stripped"));
     wait_until("the counter", || watch.metrics().contains("cellwitness_alerts_total 1\n"));
     assert!(watch.metrics().contains(&format!("cellwitness_frames_total {deciding}\n")));
@@ -129,7 +147,8 @@ fn a_checkpoint_that_cannot_be_written_leaves_the_last_one_whole() {
     let bench = Bench::new();
     bench.write("sample.pcapng", fs::read(repository("examples/hijack.pcapng")).unwrap());
     let watch = |limit: &str| {
-        let script = format!("trap '' XFSZ; ulimit -f {limit}; exec {} watch - --state state < sample.pcapng", crate::BINARY);
+        let script =
+            format!("trap '' XFSZ; ulimit -f {limit}; exec {} watch - --state state < sample.pcapng", crate::BINARY);
         bench.program("sh").args(["-c", &script]).output().unwrap()
     };
     assert_eq!(watch("unlimited").status.code(), Some(1));
@@ -145,15 +164,21 @@ fn a_stored_model_and_checkpoint_still_open() {
     fs::create_dir(bench.path("state")).unwrap();
     bench.write("state/checkpoint", fs::read(repository("tests/signalling/stored/version-1.checkpoint")).unwrap());
     bench.write("model", fs::read(repository("tests/signalling/stored/version-1.model")).unwrap());
-    // The checkpoint has the sample's first frames, with the device's clean registration.
-    bench.write("rest.pcapng", capture(&frames(fs::read(repository("examples/hijack.pcapng")).unwrap())[STORED_FRAMES..]));
+    // The checkpoint has the sample's first 100 frames, with the device's clean registration.
+    bench.write("rest.pcapng", capture(&frames(fs::read(repository("examples/hijack.pcapng")).unwrap())[100..]));
     assert!(!bench.run("scan rest.pcapng").contains("capability-stripped"));
-    let output = bench.command("watch - --state state --model model").stdin(File::open(bench.path("rest.pcapng")).unwrap()).output().unwrap();
+    let output = bench
+        .command("watch - --state state --model model")
+        .stdin(File::open(bench.path("rest.pcapng")).unwrap())
+        .output()
+        .unwrap();
     let text = String::from_utf8_lossy(&output.stdout);
-    assert!(text.contains("capability-stripped") && !text.contains("field-baseline: needs"), "{text}{}", crate::complaint(&output));
+    assert!(
+        text.contains("capability-stripped") && !text.contains("field-baseline: needs"),
+        "{text}{}",
+        crate::complaint(&output)
+    );
 }
-
-const STORED_FRAMES: usize = 0;
 
 #[test]
 #[ignore = "needs CAP_NET_RAW"]

@@ -4,15 +4,21 @@ use crate::{Bench, cites, everything_in, list, repository};
 
 #[test]
 fn every_loud_attack_is_found_with_its_outcome_and_nothing_else_is() {
-    for (scenario, link) in [("registration", "terrestrial"), ("registration", "geo"), ("roaming", "drone"), ("roaming", "leo")] {
+    for (scenario, link) in
+        [("registration", "terrestrial"), ("registration", "geo"), ("roaming", "drone"), ("roaming", "leo")]
+    {
         let bench = Bench::new();
         bench.run(&format!("simulate {scenario} --link {link} --subscribers 200 --seed 11 -o attacked"));
         let (alerts, truth) = (bench.alerts(&format!("scan {}", everything_in("attacked"))), bench.truth("attacked"));
         assert!(truth.len() >= 8);
         for attack in truth.iter().filter(|attack| attack["quiet"] == false) {
-            let outcomes: Vec<_> = alerts.iter().filter(|alert| cites(alert, attack)).map(|alert| &alert["outcome"]).collect();
+            let outcomes: Vec<_> =
+                alerts.iter().filter(|alert| cites(alert, attack)).map(|alert| &alert["outcome"]).collect();
             assert!(!outcomes.is_empty(), "missed {attack}");
-            assert!(outcomes.contains(&&attack["outcome"]) || outcomes.iter().all(|outcome| *outcome == "unknown"), "{outcomes:?} for {attack}");
+            assert!(
+                outcomes.contains(&&attack["outcome"]) || outcomes.iter().all(|outcome| *outcome == "unknown"),
+                "{outcomes:?} for {attack}"
+            );
         }
         for alert in &alerts {
             assert!(truth.iter().any(|attack| cites(alert, attack)), "no attack explains {alert}");
@@ -39,13 +45,19 @@ fn an_interception_is_one_finding_from_the_look_up_to_the_message() {
     bench.write("scenario.toml", "base = 'roaming'\nsubscribers = 100\n[attacks]\nsms-interception = 8");
     bench.run("simulate scenario.toml -o attacked");
     let alerts = bench.alerts(&format!("scan {}", everything_in("attacked")));
-    let succeeded: Vec<_> = bench.truth("attacked").into_iter().filter(|attack| attack["outcome"] == "succeeded").collect();
+    let succeeded: Vec<_> =
+        bench.truth("attacked").into_iter().filter(|attack| attack["outcome"] == "succeeded").collect();
     assert!(!succeeded.is_empty());
     for attack in succeeded {
-        let found: Vec<_> = alerts.iter().filter(|alert| alert["check"] == "sms-interception" && cites(alert, &attack)).collect();
+        let found: Vec<_> =
+            alerts.iter().filter(|alert| alert["check"] == "sms-interception" && cites(alert, &attack)).collect();
         assert_eq!(found.len(), 1, "{attack}");
         assert_eq!(found[0]["frame"], attack["update_frames"][0]);
-        assert!(list(&found[0]["frames"]).contains(&attack["frames"][0]) && list(&found[0]["frames"]).len() >= 3, "{}", found[0]);
+        assert!(
+            list(&found[0]["frames"]).contains(&attack["frames"][0]) && list(&found[0]["frames"]).len() >= 3,
+            "{}",
+            found[0]
+        );
     }
 }
 
@@ -55,7 +67,10 @@ fn without_keys_the_summary_says_what_was_hidden() {
     bench.run("simulate registration --subscribers 20 --clean -o lab");
     let coverage = |options| bench.records(&format!("scan lab/traffic.pcapng {options}")).pop().unwrap();
     let (blind, opened) = (coverage(""), coverage("--keys lab/keys.csv"));
-    assert!(blind["coverage"]["NAS messages hidden by ciphering"].as_u64() > Some(100) && blind["coverage"]["NAS MACs verified"].is_null());
+    assert!(
+        blind["coverage"]["NAS messages hidden by ciphering"].as_u64() > Some(100)
+            && blind["coverage"]["NAS MACs verified"].is_null()
+    );
     assert!(blind["not_evaluated"].to_string().contains("not observable"));
     assert_eq!(opened["coverage"].as_object().unwrap().keys().collect::<Vec<_>>(), ["NAS MACs verified"]);
     assert!(bench.run("decode lab/traffic.pcapng --keys lab/keys.csv").contains("5gmm-capability.s1-mode"));

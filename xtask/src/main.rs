@@ -2,6 +2,7 @@
 //!
 //! FOLDER holds the modules in `ngap/`, `s1ap/`, `f1ap/`, `nr-rrc/` and `map/`.
 
+mod bench;
 mod lexer;
 mod names;
 mod syntax;
@@ -35,8 +36,10 @@ const RRC_ROOTS: &[&str] = &[
 
 fn main() -> Result<()> {
     let arguments: Vec<String> = env::args().skip(1).collect();
-    let ["tables", folder] = arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] else {
-        bail!("usage: cargo xtask tables FOLDER");
+    let folder = match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["tables", folder] => folder,
+        ["bench", ref names @ ..] => return bench::run(names),
+        _ => bail!("usage: cargo xtask (tables FOLDER | bench [NAME...])"),
     };
     for protocol in PROTOCOLS {
         fs::write(table_path(protocol), generate(Path::new(folder), protocol).context(protocol)?)?;

@@ -83,10 +83,13 @@ pub struct Categories(HashMap<(Protocol, u32), Category>);
 
 impl Categories {
     pub fn new(overrides: &Overrides) -> Self {
-        let mut table: HashMap<_, _> = DEFAULTS.iter().map(|((protocol, _), &(code, category))| ((*protocol, code), category)).collect();
+        let mut table: HashMap<_, _> =
+            DEFAULTS.iter().map(|((protocol, _), &(code, category))| ((*protocol, code), category)).collect();
         for (&protocol, requests) in overrides {
             for (Request(name), &category) in requests {
-                table.extend(name.parse().ok().or_else(|| code_of(protocol, name)).map(|code| ((protocol, code), category)));
+                table.extend(
+                    name.parse().ok().or_else(|| code_of(protocol, name)).map(|code| ((protocol, code), category)),
+                );
             }
         }
         Self(table)

@@ -38,7 +38,9 @@ impl Draft {
             return;
         }
         let place = zone(&operation.whereabouts().address);
-        if let (Some(Address::ImsiPrefix(digits)), Action::Update { .. } | Action::OpenSession) = (operation.home.as_ref().map(|home| &home.address), operation.action) {
+        if let (Some(Address::ImsiPrefix(digits)), Action::Update { .. } | Action::OpenSession) =
+            (operation.home.as_ref().map(|home| &home.address), operation.action)
+        {
             let owner = self.owners.entry(digits[..if has_long_mnc(digits) { 6 } else { 5 }].into()).or_default();
             self.size += usize::from(owner.1 == 0);
             owner.0.extend(place.map(Zone::index));
@@ -48,7 +50,9 @@ impl Draft {
             let Some(zone) = zone(address).or(place.filter(|_| matches!(address, Address::Ip(_)))) else { continue };
             let country = self.countries.entry(zone.name().into()).or_default();
             self.size += usize::from(match address {
-                Address::Title(digits) => country.titles.insert(TitlePrefix(digits.chars().take(TITLE_DIGITS).collect())),
+                Address::Title(digits) => {
+                    country.titles.insert(TitlePrefix(digits.chars().take(TITLE_DIGITS).collect()))
+                }
                 Address::Realm(realm) => country.realms.insert(Realm(realm.clone())),
                 Address::Plmn(plmn) => country.plmns.insert(Plmn(plmn.clone())),
                 Address::Ip(ip) => country.addresses.insert(Range((*ip).into())),
@@ -61,7 +65,11 @@ impl Draft {
         let (home, _) = self.owners.iter().max_by_key(|(_, (countries, updates))| (countries.len(), *updates))?;
         for digits in self.owners.keys() {
             let name = Zone::of_mobile_code(digits).map_or("", Zone::name);
-            self.countries.entry(name.into()).or_default().plmns.insert(Plmn(format_smolstr!("{}-{}", &digits[..3], &digits[3..])));
+            self.countries.entry(name.into()).or_default().plmns.insert(Plmn(format_smolstr!(
+                "{}-{}",
+                &digits[..3],
+                &digits[3..]
+            )));
         }
         let operator = |(name, country): (SmolStr, Country)| Operator {
             name: name.into(),
@@ -87,5 +95,26 @@ fn zone(address: &Address) -> Option<Zone> {
 
 /// The countries whose network codes have three digits (ITU-T E.212).
 fn has_long_mnc(imsi: &str) -> bool {
-    matches!(imsi[..3].parse(), Ok(302 | 310..=316 | 334 | 338 | 342 | 344 | 346 | 348 | 354 | 356 | 358 | 360 | 365 | 366 | 376 | 708 | 722 | 732 | 750))
+    matches!(
+        imsi[..3].parse(),
+        Ok(302 | 310
+            ..=316
+                | 334
+                | 338
+                | 342
+                | 344
+                | 346
+                | 348
+                | 354
+                | 356
+                | 358
+                | 360
+                | 365
+                | 366
+                | 376
+                | 708
+                | 722
+                | 732
+                | 750)
+    )
 }

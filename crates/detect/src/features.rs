@@ -60,9 +60,13 @@ const OURS: [(&str, &str); 12] = [
 
 /// Each column's name, and its meaning in words.
 pub static COLUMNS: LazyLock<Vec<(String, String)>> = LazyLock::new(|| {
-    let fixed = |columns: &[(&str, &str)]| columns.iter().map(|&(name, words)| (name.into(), words.into())).collect::<Vec<_>>();
-    let counts = KINDS.map(|(kind, words)| (format!("f_count_ok_{kind}_between2lu"), format!("{words} since the last update")));
-    let rates = KINDS.map(|(kind, words)| (format!("f_frequent_ok_{kind}_between2lu"), format!("{words} a second since the last update")));
+    let fixed =
+        |columns: &[(&str, &str)]| columns.iter().map(|&(name, words)| (name.into(), words.into())).collect::<Vec<_>>();
+    let counts =
+        KINDS.map(|(kind, words)| (format!("f_count_ok_{kind}_between2lu"), format!("{words} since the last update")));
+    let rates = KINDS.map(|(kind, words)| {
+        (format!("f_frequent_ok_{kind}_between2lu"), format!("{words} a second since the last update"))
+    });
     [fixed(&FIRST), counts.into(), rates.into(), fixed(&OURS)].concat()
 });
 
@@ -141,15 +145,20 @@ impl History {
         kind(operation).into_iter().for_each(|kind| self.counts[kind] = self.counts[kind].saturating_add(1));
         match operation.action {
             Action::FetchVectors => {
-                (self.vectors, self.authentications_less_updates) = ((sender, now), self.authentications_less_updates.saturating_add(1));
+                (self.vectors, self.authentications_less_updates) =
+                    ((sender, now), self.authentications_less_updates.saturating_add(1));
             }
             Action::Locate | Action::SmsLookup if !request.sender.is_home() => {
                 if let Some(slot) = self.queries.iter_mut().min_by_key(|(known, _, time)| (*known != sender, *time)) {
                     *slot = (sender, if slot.0 == sender { slot.1.saturating_add(1) } else { 1 }, now);
                 }
             }
-            Action::SmsDelivery => self.queries.iter_mut().filter(|query| query.0 == sender).for_each(|query| *query = Default::default()),
-            Action::Other if request.category == crate::categories::Category::FromServingNetwork => self.last_activity = now,
+            Action::SmsDelivery => {
+                self.queries.iter_mut().filter(|query| query.0 == sender).for_each(|query| *query = Default::default())
+            }
+            Action::Other if request.category == crate::categories::Category::FromServingNetwork => {
+                self.last_activity = now
+            }
             _ => {}
         }
     }
@@ -162,21 +171,37 @@ pub fn row(request: &Request, timeline: &Timeline, row: &mut Vec<f64>) {
     let since = |time: u32| now.saturating_sub(time).min(LONG_AGO);
     let flag = |is: bool| f64::from(u8::from(is));
     let here = request.place.zone.map(|zone| zone.index());
-    let countries = history.countries.iter().filter(|&&(country, time)| since(time) < LONG_AGO && Some(country) != here).count();
-    let (kilometres, speed) = journey.as_ref().map_or((0.0, 0.0), |journey| (journey.kilometres.into(), journey.speed()));
+    let countries =
+        history.countries.iter().filter(|&&(country, time)| since(time) < LONG_AGO && Some(country) != here).count();
+    let (kilometres, speed) =
+        journey.as_ref().map_or((0.0, 0.0), |journey| (journey.kilometres.into(), journey.speed()));
 
     row.clear();
     let is_switch = operation.subsystem.is_none_or(|subsystem| matches!(subsystem, 7 | 149));
-    let flags = [!is_switch, roles.locator_by_operation, roles.locator_by_subsystem, roles.register_by_operation, roles.register_by_subsystem];
+    let flags = [
+        !is_switch,
+        roles.locator_by_operation,
+        roles.locator_by_subsystem,
+        roles.register_by_operation,
+        roles.register_by_subsystem,
+    ];
     row.extend(flags.map(flag));
     let is_too_fast = journey.as_ref().is_some_and(|journey| journey.is_impossible());
-    row.extend([flag(is_too_fast), countries as f64 + 1.0, history.authentications_less_updates.into(), flag(roles.asked_several)]);
+    row.extend([
+        flag(is_too_fast),
+        countries as f64 + 1.0,
+        history.authentications_less_updates.into(),
+        flag(roles.asked_several),
+    ]);
     row.extend(history.counts.map(f64::from));
-    row.extend(history.counts.map(|count| f64::from(count) / f64::from(since(history.last_update).min(RATE_WINDOW) + 1)));
+    row.extend(
+        history.counts.map(|count| f64::from(count) / f64::from(since(history.last_update).min(RATE_WINDOW) + 1)),
+    );
 
     let sender = request.sender.code();
     let query = history.queries.iter().find(|query| query.0 == sender).copied().unwrap_or_default();
-    let is_at = |fix: &crate::timeline::Fix| !fix.suspect && request.networks.of(&fix.place).code() == request.place.code();
+    let is_at =
+        |fix: &crate::timeline::Fix| !fix.suspect && request.networks.of(&fix.place).code() == request.place.code();
     row.extend([
         kilometres,
         speed.round(),

@@ -211,7 +211,8 @@ impl Finding {
             (Shown::Number(seen, _), Some(Shown::Number(expected, _))) => seen ^ expected,
             _ => 0,
         };
-        let wrong_bits = (0..len.min(64)).rev().filter(|bit| difference >> bit & 1 == 1).map(|bit| start + len - 1 - bit).collect();
+        let wrong_bits =
+            (0..len.min(64)).rev().filter(|bit| difference >> bit & 1 == 1).map(|bit| start + len - 1 - bit).collect();
         if self.fields.len() < MOST_EVIDENCE {
             self.fields.push(Blame { spot, expected, wrong_bits });
         }
@@ -224,7 +225,9 @@ impl Finding {
     }
 
     pub fn cite(&mut self, cite: &Cite) {
-        if self.evidence.len() < MOST_EVIDENCE - 1 && !self.evidence.iter().chain([&self.blamed]).any(|known| known.is(cite)) {
+        if self.evidence.len() < MOST_EVIDENCE - 1
+            && !self.evidence.iter().chain([&self.blamed]).any(|known| known.is(cite))
+        {
             self.evidence.push(cite.clone());
         }
     }
@@ -245,7 +248,8 @@ impl Finding {
 
     /// Every frame of the evidence, in order.
     pub fn frames(&self) -> Vec<u64> {
-        let cited = self.evidence.iter().map(|cite| cite.frame).chain(self.fields.iter().map(|field| field.spot.place.frame));
+        let cited =
+            self.evidence.iter().map(|cite| cite.frame).chain(self.fields.iter().map(|field| field.spot.place.frame));
         let mut frames: Vec<u64> = cited.chain(self.fragments.iter().copied()).chain([self.blamed.frame]).collect();
         frames.sort_unstable();
         frames.dedup();

@@ -59,7 +59,8 @@ impl Zone {
 
     /// The shortest way from any border of one zone to any border of the other.
     pub fn kilometres_to(self, other: Self) -> u32 {
-        let between = |a: u8, b: u8| WORLD.distances[usize::from(a.max(b))].get(usize::from(a.min(b))).copied().unwrap_or(0);
+        let between =
+            |a: u8, b: u8| WORLD.distances[usize::from(a.max(b))].get(usize::from(a.min(b))).copied().unwrap_or(0);
         self.0.iter().flat_map(|&a| other.0.iter().map(move |&b| u32::from(between(a, b)) * 10)).min().unwrap_or(0)
     }
 

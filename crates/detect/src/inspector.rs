@@ -23,7 +23,12 @@ const ANSWER_PATIENCE: u64 = 5 * SECOND;
 pub enum Item {
     Finding(Box<Finding>),
     /// How the other side took a message that was blamed.
-    Outcome { subject: u64, ticket: u64, outcome: Outcome, cite: Cite },
+    Outcome {
+        subject: u64,
+        ticket: u64,
+        outcome: Outcome,
+        cite: Cite,
+    },
     Event(Event),
 }
 
@@ -115,7 +120,12 @@ pub struct Inspector {
 }
 
 impl Inspector {
-    pub fn new(networks: Arc<Networks>, rules: Option<Arc<Rules>>, baselines: &[Arc<Baseline>], watchers: Vec<Box<dyn Watcher>>) -> Self {
+    pub fn new(
+        networks: Arc<Networks>,
+        rules: Option<Arc<Rules>>,
+        baselines: &[Arc<Baseline>],
+        watchers: Vec<Box<dyn Watcher>>,
+    ) -> Self {
         let state = InspectorState { suspects: Table::new(MOST_SUSPECTS), memories: Vec::new() };
         let judges = baselines.iter().cloned().map(Judge::new).collect();
         Self { networks, rules, judges, watchers, state, items: Vec::new(), found: Vec::new(), is_protected: false }
@@ -128,7 +138,8 @@ impl Inspector {
 
     pub fn overflowed(&self) -> u64 {
         let memories = self.state.memories.iter().map(Memory::overflowed);
-        memories.chain(self.watchers.iter().map(|watcher| watcher.overflowed())).sum::<u64>() + self.state.suspects.overflowed
+        memories.chain(self.watchers.iter().map(|watcher| watcher.overflowed())).sum::<u64>()
+            + self.state.suspects.overflowed
     }
 
     fn hand_on(&mut self) {
@@ -148,8 +159,15 @@ impl Inspector {
                 *ticket = cellwitness_track::mix(conversation, seen.cite.digest);
                 let (time, downstream, is_protected) = (seen.envelope.time, seen.downstream, self.is_protected);
                 suspect.waiting.retain(|waiting| waiting.time + ANSWER_PATIENCE >= time);
-                let is_new = suspect.waiting.len() < 16 && suspect.waiting.iter().all(|waiting| waiting.ticket != *ticket);
-                suspect.waiting.extend(is_new.then_some(Waiting { subject: finding.subject, ticket: *ticket, time, downstream, is_protected }));
+                let is_new =
+                    suspect.waiting.len() < 16 && suspect.waiting.iter().all(|waiting| waiting.ticket != *ticket);
+                suspect.waiting.extend(is_new.then_some(Waiting {
+                    subject: finding.subject,
+                    ticket: *ticket,
+                    time,
+                    downstream,
+                    is_protected,
+                }));
             }
         }
         self.hand_on();
@@ -158,11 +176,19 @@ impl Inspector {
     /// Settles the blamed messages that `seen` answers.
     fn settle(&mut self, seen: &Seen, outcome: impl Fn(&Waiting) -> Option<Outcome>) {
         let conversation = seen.conversation.filter(|_| !self.state.suspects.is_empty());
-        let Some(suspect) = conversation.and_then(|conversation| self.state.suspects.get_mut(&conversation)) else { return };
+        let Some(suspect) = conversation.and_then(|conversation| self.state.suspects.get_mut(&conversation)) else {
+            return;
+        };
         suspect.waiting.retain(|waiting| {
-            let is_answer = waiting.downstream != seen.downstream && seen.envelope.time <= waiting.time + ANSWER_PATIENCE;
+            let is_answer =
+                waiting.downstream != seen.downstream && seen.envelope.time <= waiting.time + ANSWER_PATIENCE;
             let Some(outcome) = outcome(waiting).filter(|_| is_answer) else { return true };
-            self.items.push(Item::Outcome { subject: waiting.subject, ticket: waiting.ticket, outcome, cite: seen.cite.clone() });
+            self.items.push(Item::Outcome {
+                subject: waiting.subject,
+                ticket: waiting.ticket,
+                outcome,
+                cite: seen.cite.clone(),
+            });
             false
         });
     }
@@ -171,7 +197,12 @@ impl Inspector {
 impl Observer for Inspector {
     fn message(&mut self, seen: &Seen) {
         self.state.memories.resize_with(self.judges.len(), Memory::default);
-        self.found.extend(self.judges.iter_mut().zip(&mut self.state.memories).filter_map(|(judge, memory)| judge.judge(seen, memory)));
+        self.found.extend(
+            self.judges
+                .iter_mut()
+                .zip(&mut self.state.memories)
+                .filter_map(|(judge, memory)| judge.judge(seen, memory)),
+        );
         self.watchers.iter_mut().for_each(|watcher| watcher.message(seen, &mut self.found));
         self.hand_on_from(seen, None);
         self.is_protected = false;
@@ -212,11 +243,22 @@ impl Observer for Inspector {
 
     fn request(&mut self, seen: &Seen, body: Node, operation: &Operation) -> Standing {
         let request = Request::new(operation, &self.networks);
-        let found = run_at!(Request, fn(&Request, &Seen, Node) -> Option<Finding>).filter_map(|run| run(&request, seen, body));
+        let found =
+            run_at!(Request, fn(&Request, &Seen, Node) -> Option<Finding>).filter_map(|run| run(&request, seen, body));
         self.found.extend(found.filter(|finding| !request.allows(finding)));
-        let is_own = || request.owner.is_some_and(|owner| !owner.is_home() && self.networks.may_belong(&operation.sender.address, owner));
+        let is_own = || {
+            request
+                .owner
+                .is_some_and(|owner| !owner.is_home() && self.networks.may_belong(&operation.sender.address, owner))
+        };
         let standing = match () {
-            () if self.found.iter().any(|found| found.severity.is_alert() && found.check == roaming::address_mismatch::CHECK.id) => Standing::Suspect,
+            () if self
+                .found
+                .iter()
+                .any(|found| found.severity.is_alert() && found.check == roaming::address_mismatch::CHECK.id) =>
+            {
+                Standing::Suspect
+            }
             () if !request.is_foreign || is_own() => Standing::Entitled,
             () => Standing::Unremarkable,
         };

@@ -138,7 +138,10 @@ mod tests {
         }
         ledger.flush(&mut revisions);
         let last = revisions.last().unwrap();
-        assert_eq!((last.count, last.outcome, last.id, last.frames().len()), (100, Outcome::Succeeded, revisions[0].id, 32));
+        assert_eq!(
+            (last.count, last.outcome, last.id, last.frames().len()),
+            (100, Outcome::Succeeded, revisions[0].id, 32)
+        );
         assert!(revisions.len() < 12);
 
         ledger.record(at(30 * HOUR), &key, &mut revisions);

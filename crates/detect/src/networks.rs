@@ -33,7 +33,8 @@ impl Network {
 
     /// The same operator, or the same country.
     pub fn is_same_place(self, other: Self) -> bool {
-        self.operator.is_some() && self.operator == other.operator || self.zone.zip(other.zone).is_some_and(|(a, b)| a.overlaps(b))
+        self.operator.is_some() && self.operator == other.operator
+            || self.zone.zip(other.zone).is_some_and(|(a, b)| a.overlaps(b))
     }
 
     /// Stands for the operator or, failing that, the country. 0 is unknown.
@@ -68,18 +69,29 @@ pub struct Networks {
 
 impl Networks {
     pub fn new(profile: Option<&Profile>) -> Self {
-        let operators: Vec<Operator> = profile.iter().flat_map(|all| [&all.home].into_iter().chain(&all.partners).chain(&all.hubs)).cloned().collect();
+        let operators: Vec<Operator> = profile
+            .iter()
+            .flat_map(|all| [&all.home].into_iter().chain(&all.partners).chain(&all.hubs))
+            .cloned()
+            .collect();
         // In reverse, so that the first to list an address keeps it.
         let listed = || operators.iter().enumerate().rev();
-        let titles: HashMap<_, _> = listed().flat_map(|(index, owner)| owner.global_titles.iter().map(move |title| (title.0.clone(), index))).collect();
-        let mut ranges: Vec<_> = listed().flat_map(|(index, owner)| owner.addresses.iter().map(move |range| (range.0, index))).collect();
+        let titles: HashMap<_, _> = listed()
+            .flat_map(|(index, owner)| owner.global_titles.iter().map(move |title| (title.0.clone(), index)))
+            .collect();
+        let mut ranges: Vec<_> =
+            listed().flat_map(|(index, owner)| owner.addresses.iter().map(move |range| (range.0, index))).collect();
         ranges.sort_by_key(|(range, index)| (std::cmp::Reverse(range.prefix_len()), *index));
         Self {
             first_hub: operators.len() - profile.map_or(0, |profile| profile.hubs.len()),
             title_lengths: (1..=15).rev().filter(|&len| titles.keys().any(|title| title.len() == len)).collect(),
             titles,
-            realms: listed().flat_map(|(index, owner)| owner.realms.iter().map(move |realm| (realm.0.clone(), index))).collect(),
-            plmns: listed().flat_map(|(index, owner)| owner.plmns.iter().map(move |plmn| (plain_name(&plmn.0), index))).collect(),
+            realms: listed()
+                .flat_map(|(index, owner)| owner.realms.iter().map(move |realm| (realm.0.clone(), index)))
+                .collect(),
+            plmns: listed()
+                .flat_map(|(index, owner)| owner.plmns.iter().map(move |plmn| (plain_name(&plmn.0), index)))
+                .collect(),
             ranges,
             categories: Categories::new(&profile.map(|profile| profile.categories.clone()).unwrap_or_default()),
             operators,
@@ -93,14 +105,18 @@ impl Networks {
 
     pub fn of(&self, address: &Address) -> Network {
         let (operator, zone) = match address {
-            Address::Title(digits) => {
-                (self.title_lengths.iter().find_map(|&len| self.titles.get(digits.get(..len)?)), Zone::of_number(digits))
-            }
+            Address::Title(digits) => (
+                self.title_lengths.iter().find_map(|&len| self.titles.get(digits.get(..len)?)),
+                Zone::of_number(digits),
+            ),
             Address::Realm(realm) => {
                 let mut suffixes = std::iter::successors(Some(realm.as_str()), |name| Some(name.split_once('.')?.1));
                 let codes = realm_codes(realm);
                 let by_code = || codes.and_then(|(mcc, mnc)| self.by_padded_plmn(mcc, mnc));
-                (suffixes.find_map(|suffix| self.realms.get(suffix)).or_else(by_code), codes.and_then(|(mcc, _)| Zone::of_mobile_code(mcc)))
+                (
+                    suffixes.find_map(|suffix| self.realms.get(suffix)).or_else(by_code),
+                    codes.and_then(|(mcc, _)| Zone::of_mobile_code(mcc)),
+                )
             }
             Address::Plmn(plmn) => (self.plmns.get(&plain_name(plmn)), Zone::of_mobile_code(plmn)),
             Address::ImsiPrefix(digits) => {
@@ -116,7 +132,8 @@ impl Networks {
             let mut zones = self.operators[operator?].plmns.iter().map(|plmn| Zone::of_mobile_code(&plmn.0));
             zones.next()?.filter(|&first| zones.all(|other| other == Some(first)))
         };
-        let zone = if matches!(address, Address::Ip(_) | Address::Realm(_)) { zone.or_else(operators_zone) } else { zone };
+        let zone =
+            if matches!(address, Address::Ip(_) | Address::Realm(_)) { zone.or_else(operators_zone) } else { zone };
         Network { operator, is_hub, zone: zone.filter(|_| !is_hub) }
     }
 
@@ -133,7 +150,9 @@ impl Networks {
     /// Whether the profile lets this sender do what the check would report.
     pub fn allows(&self, sender: Network, check: &str, operation: Option<&Operation>) -> bool {
         let is_operation = |name| operation.is_some_and(|it| categories::code_of(it.protocol, name) == Some(it.code));
-        sender.operator.is_some_and(|index| self.operators[index].allow.iter().any(|allowed| allowed.0 == plain_name(check) || is_operation(&allowed.0)))
+        sender.operator.is_some_and(|index| {
+            self.operators[index].allow.iter().any(|allowed| allowed.0 == plain_name(check) || is_operation(&allowed.0))
+        })
     }
 
     /// For a title: `france`, `an unlisted network in Brazil`.
@@ -160,7 +179,9 @@ fn lists_kind(operator: &Operator, address: &Address) -> bool {
     match address {
         Address::Title(_) => !operator.global_titles.is_empty(),
         // A 3GPP realm spells out its PLMN.
-        Address::Realm(realm) => !operator.realms.is_empty() || !operator.plmns.is_empty() && realm_codes(realm).is_some(),
+        Address::Realm(realm) => {
+            !operator.realms.is_empty() || !operator.plmns.is_empty() && realm_codes(realm).is_some()
+        }
         Address::Plmn(_) | Address::ImsiPrefix(_) => !operator.plmns.is_empty(),
         Address::Ip(_) => !operator.addresses.is_empty(),
         Address::PointCode(_) => false,

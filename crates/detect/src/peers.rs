@@ -15,13 +15,16 @@ pub struct Registrations {
     failed: VecDeque<u64>,
     completed: VecDeque<u64>,
     latest_failures: VecDeque<Cite>,
+    /// When failures began after a calm window. It tells one storm from the next.
+    pub since: u64,
 }
 
 impl Registrations {
     /// For a failure, returns how many registrations were completed in the same window.
     pub fn note(&mut self, attempt: &Attempt, window: u64, cited: usize) -> Option<usize> {
         let time = attempt.cite.time;
-        let (times, room) = if attempt.followed { (&mut self.completed, MOST_RECENT) } else { (&mut self.failed, 2 * MOST_RECENT) };
+        let (times, room) =
+            if attempt.followed { (&mut self.completed, MOST_RECENT) } else { (&mut self.failed, 2 * MOST_RECENT) };
         times.push_back(time);
         times.drain(..times.len().saturating_sub(room));
         for times in [&mut self.failed, &mut self.completed] {
@@ -29,6 +32,9 @@ impl Registrations {
         }
         if attempt.followed {
             return None;
+        }
+        if self.failed.len() == 1 {
+            self.since = time;
         }
         self.latest_failures.push_back(attempt.cite.clone());
         self.latest_failures.drain(..self.latest_failures.len().saturating_sub(cited));
@@ -54,18 +60,23 @@ pub struct Lookups {
     run: VecDeque<(u64, u64)>,
     subjects: HashSet<u64>,
     cites: VecDeque<Cite>,
+    /// When the run began. It tells one sweep from the next.
+    pub since: u64,
 }
 
 impl Lookups {
     /// For a look-up that was not followed, returns how many subjects are in the run.
     pub fn note(&mut self, attempt: &Attempt, window: u64) -> Option<usize> {
-        let is_over = |run: &VecDeque<(u64, u64)>| run.front().is_some_and(|first| attempt.followed || first.1.abs_diff(attempt.cite.time) > window);
+        let is_over = |run: &VecDeque<(u64, u64)>| {
+            run.front().is_some_and(|first| attempt.followed || first.1.abs_diff(attempt.cite.time) > window)
+        };
         while is_over(&self.run) || self.run.len() >= MOST_RECENT {
             self.run.pop_front().map(|(subject, _)| self.subjects.remove(&subject));
             self.unfollowed += 1;
         }
         self.followed += u64::from(attempt.followed);
         if !attempt.followed && self.subjects.insert(attempt.subject) {
+            self.since = if self.run.is_empty() { attempt.cite.time } else { self.since };
             self.run.push_back((attempt.subject, attempt.cite.time));
             self.cites.push_back(attempt.cite.clone());
         }

@@ -47,11 +47,17 @@ impl Profile {
     pub fn parse(text: &str) -> Result<Self, ProfileError> {
         toml::from_str(text).map_err(|error| {
             let at = error.span().map_or(0, |span| span.start);
-            let lines: Vec<&str> = text.lines().take(text.bytes().take(at).filter(|&byte| byte == b'\n').count() + 1).collect();
+            let lines: Vec<&str> =
+                text.lines().take(text.bytes().take(at).filter(|&byte| byte == b'\n').count() + 1).collect();
             // A value can be several lines below its key.
-            let keyed = lines.iter().rev().find(|line| line.contains('=') || line.trim().starts_with('[')).or(lines.last());
+            let keyed =
+                lines.iter().rev().find(|line| line.contains('=') || line.trim().starts_with('[')).or(lines.last());
             let key = keyed.and_then(|line| line.split('=').next()).unwrap_or("home").trim();
-            ProfileError { line: lines.len().max(1), key: key.chars().take(40).collect(), cause: error.message().into() }
+            ProfileError {
+                line: lines.len().max(1),
+                key: key.chars().take(40).collect(),
+                cause: error.message().into(),
+            }
         })
     }
 
@@ -118,12 +124,14 @@ fn plmn(text: &str) -> Option<SmolStr> {
 
 fn title_prefix(text: &str) -> Option<SmolStr> {
     let digits = digits(text.trim_end_matches('*'))?;
-    Some(digits.strip_prefix("00").unwrap_or(&digits).into()).filter(|digits: &SmolStr| (1..=15).contains(&digits.len()))
+    Some(digits.strip_prefix("00").unwrap_or(&digits).into())
+        .filter(|digits: &SmolStr| (1..=15).contains(&digits.len()))
 }
 
 fn realm(text: &str) -> Option<SmolStr> {
     let realm = text.trim_start_matches("*.").trim_end_matches('.').to_ascii_lowercase();
-    (!realm.is_empty() && realm.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_".contains(&byte))).then(|| realm.into())
+    (!realm.is_empty() && realm.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_".contains(&byte)))
+        .then(|| realm.into())
 }
 
 fn range(text: &str) -> Option<IpNet> {
@@ -147,8 +155,12 @@ mod tests {
     #[test]
     fn values_are_read_as_people_type_them() {
         let typed = "\u{feff}[home]\r\nplmns = [27098, '310 997']\r\nglobal_titles = ['+352 69', 35268]\r\nrealms = ['EPC.Example.']\r\n";
-        let clean = "[home]\nplmns = ['270-98', '310-997']\nglobal_titles = ['35269', '35268']\nrealms = ['epc.example']\n";
-        assert_eq!(Profile::parse(typed).unwrap().to_toml().unwrap(), Profile::parse(clean).unwrap().to_toml().unwrap());
+        let clean =
+            "[home]\nplmns = ['270-98', '310-997']\nglobal_titles = ['35269', '35268']\nrealms = ['epc.example']\n";
+        assert_eq!(
+            Profile::parse(typed).unwrap().to_toml().unwrap(),
+            Profile::parse(clean).unwrap().to_toml().unwrap()
+        );
     }
 
     #[test]

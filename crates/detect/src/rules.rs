@@ -70,22 +70,34 @@ impl Rules {
 
     pub(crate) fn nas(&self, step: &NasStep) -> Option<Finding> {
         let is_5g = step.connection.generation == cellwitness_track::access::Generation::Five;
-        let header = step.nas.header.filter(|_| is_5g && !step.nas.is_protected() && step.nas.kind != Kind::Hidden && !step.connection.emergency)?;
+        let header = step.nas.header.filter(|_| {
+            is_5g && !step.nas.is_protected() && step.nas.kind != Kind::Hidden && !step.connection.emergency
+        })?;
         self.judge(Layer::Nas, step.nas.name, step.connection.secured.is_some(), &step.seen, header)
     }
 
     pub(crate) fn rrc(&self, step: &RrcStep) -> Option<Finding> {
         let is_known = step.link.began_unsecured && !step.link.emergency;
-        (is_known && !step.is_protected).then(|| self.judge(Layer::Rrc, step.body.spec().name, step.link.is_secured, &step.seen, step.body))?
+        (is_known && !step.is_protected)
+            .then(|| self.judge(Layer::Rrc, step.body.spec().name, step.link.is_secured, &step.seen, step.body))?
     }
 
     /// For a message that came with no protection.
     fn judge(&self, layer: Layer, name: &str, is_secured: bool, seen: &Seen, field: Node) -> Option<Finding> {
         let direction = if seen.downstream { Direction::Downlink } else { Direction::Uplink };
-        let mut rules = self.0.get(&(layer, plain_name(name)))?.iter().filter(|rule| rule.direction.is_none_or(|it| it == direction));
-        let rule = rules.next().filter(|rule| !if is_secured { rule.unprotected_after_security } else { rule.before_security })?;
+        let mut rules = self
+            .0
+            .get(&(layer, plain_name(name)))?
+            .iter()
+            .filter(|rule| rule.direction.is_none_or(|it| it == direction));
+        let rule = rules
+            .next()
+            .filter(|rule| !if is_secured { rule.unprotected_after_security } else { rule.before_security })?;
         let when = if is_secured { "unprotected after security started" } else { "sent before security started" };
         let finding = CHECK.raise(seen, Severity::Medium, format!("{name} is {when}, which the specification forbids"));
-        Some(Finding { reference: Some(rule.reference.clone()), ..finding.blame(Spot::new(field, "unprotected".into()), "integrity protected") })
+        Some(Finding {
+            reference: Some(rule.reference.clone()),
+            ..finding.blame(Spot::new(field, "unprotected".into()), "integrity protected")
+        })
     }
 }

@@ -5,7 +5,7 @@
 use std::num::NonZeroU64;
 use std::sync::Arc;
 
-use cellwitness_track::roaming::{Answer, Operation, Standing};
+use cellwitness_track::roaming::{Action, Answer, Operation, Standing};
 use cellwitness_track::{Attempt, Event, Pseudonyms, mix};
 use cellwitness_wire::{HOUR, Key, MINUTE, Table};
 use serde::{Deserialize, Serialize};
@@ -71,7 +71,9 @@ impl Shard {
         }
         let found = match item {
             Item::Finding(finding) => return self.ledger.record(*finding, &context.pseudonyms, revisions),
-            Item::Outcome { ticket, outcome, cite, .. } => return self.ledger.settle(ticket, outcome, &cite, revisions),
+            Item::Outcome { ticket, outcome, cite, .. } => {
+                return self.ledger.settle(ticket, outcome, &cite, revisions);
+            }
             Item::Event(Event::Request(operation)) => self.request(&operation, context),
             Item::Event(Event::Answered(operation, answer)) => {
                 self.ledger.settle(operation.ticket, Outcome::of(answer.refusal.is_none()), &answer.cite, revisions);
@@ -79,7 +81,9 @@ impl Shard {
             }
             Item::Event(Event::Registration(attempt)) => {
                 let recent = self.registrations.entry(attempt.peer.key(), now, Default::default);
-                run_at!(Registration, fn(&Attempt, &mut Registrations) -> Option<Finding>).filter_map(|run| run(&attempt, recent)).collect()
+                run_at!(Registration, fn(&Attempt, &mut Registrations) -> Option<Finding>)
+                    .filter_map(|run| run(&attempt, recent))
+                    .collect()
             }
             Item::Event(Event::Lookup(attempt)) => self.lookup(&attempt, context),
         };
@@ -102,13 +106,16 @@ impl Shard {
     fn request(&mut self, operation: &Operation, context: &Context) -> Vec<Finding> {
         let Some(subscriber) = &operation.subscriber else { return Vec::new() };
         let (request, mut unknown) = (Request::new(operation, &context.networks), Timeline::default());
-        // A request alone makes no timeline, so that invented subscribers cost nothing.
-        let timeline = match self.subscribers.touch(&subscriber.key, operation.cite.time) {
-            Some(timeline) => timeline,
-            None => &mut unknown,
+        // Only a query makes a timeline before it is accepted, so that other requests about invented subscribers cost nothing.
+        let timeline = if operation.action == Action::Locate && request.is_foreign {
+            self.subscribers.admit(subscriber.key, operation.cite.time, IDLE_WHEN_FULL, Timeline::default)
+        } else {
+            self.subscribers.touch(&subscriber.key, operation.cite.time)
         };
+        let timeline = timeline.unwrap_or(&mut unknown);
         let checks = run_at!(Subscriber, fn(&Request, &mut Timeline) -> Option<Finding>);
-        let mut found: Vec<_> = checks.filter_map(|run| run(&request, timeline)).filter(|finding| !request.allows(finding)).collect();
+        let mut found: Vec<_> =
+            checks.filter_map(|run| run(&request, timeline)).filter(|finding| !request.allows(finding)).collect();
         if !features::is_update(operation) {
             return found;
         }
@@ -119,17 +126,30 @@ impl Shard {
             features::row(&request, timeline, &mut self.row);
         }
         for verdict in context.update_judges.iter().filter_map(|judge| judge.judge(operation, &self.row)) {
-            let title = format!("{} from {} looks false to the learned detector", request.name(), request.sender_in_words());
-            let finding = request.raise(&learned::update::CHECK, Severity::Medium, title).blame_claim(operation.whereabouts(), "a network that fits the subscriber's past");
-            found.extend((!request.allows(&finding)).then(|| Finding { path: timeline.path(&request, true), learned: Some(Box::new(verdict)), ..finding }));
+            let title =
+                format!("{} from {} looks false to the learned detector", request.name(), request.sender_in_words());
+            let finding = request
+                .raise(&learned::update::CHECK, Severity::Medium, title)
+                .blame_claim(operation.whereabouts(), "a network that fits the subscriber's past");
+            found.extend((!request.allows(&finding)).then(|| Finding {
+                path: timeline.path(&request, true),
+                learned: Some(Box::new(verdict)),
+                ..finding
+            }));
         }
         timeline.history.note_update(&request);
         found
     }
 
     fn answered(&mut self, operation: &Operation, answer: &Answer, context: &Context) -> Vec<Finding> {
-        let Some(subscriber) = operation.subscriber.as_ref().filter(|_| answer.refusal.is_none()) else { return Vec::new() };
-        let Some(timeline) = self.subscribers.admit(subscriber.key, answer.cite.time, IDLE_WHEN_FULL, Timeline::default) else { return Vec::new() };
+        let Some(subscriber) = operation.subscriber.as_ref().filter(|_| answer.refusal.is_none()) else {
+            return Vec::new();
+        };
+        let Some(timeline) =
+            self.subscribers.admit(subscriber.key, answer.cite.time, IDLE_WHEN_FULL, Timeline::default)
+        else {
+            return Vec::new();
+        };
         let request = Request::new(operation, &context.networks);
         if features::is_update(operation) {
             if !timeline.history.has_update() {
@@ -149,8 +169,16 @@ impl Shard {
         if !networks.knows_home(&attempt.peer) || sender.is_home() {
             return Vec::new();
         }
-        let recent = self.lookups.entry(mix(attempt.peer.key(), Key::of(&attempt.cite.name).0), attempt.cite.time, Default::default);
-        let found = run_at!(Lookup, fn(&Attempt, &mut Lookups) -> Option<Finding>).filter_map(|run| run(attempt, recent));
-        found.filter(|finding| !networks.allows(sender, &finding.check, None)).map(|finding| finding.about(Key::of(&attempt.cite.name).0)).collect()
+        let recent = self.lookups.entry(
+            mix(attempt.peer.key(), Key::of(&attempt.cite.name).0),
+            attempt.cite.time,
+            Default::default,
+        );
+        let found =
+            run_at!(Lookup, fn(&Attempt, &mut Lookups) -> Option<Finding>).filter_map(|run| run(attempt, recent));
+        found
+            .filter(|finding| !networks.allows(sender, &finding.check, None))
+            .map(|finding| finding.about(Key::of(&attempt.cite.name).0))
+            .collect()
     }
 }

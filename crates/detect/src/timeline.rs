@@ -113,7 +113,12 @@ impl Timeline {
         let to = request.place.zone?;
         self.fixes.iter().enumerate().rev().filter(|(_, fix)| !fix.suspect).find_map(|(index, fix)| {
             let from = request.networks.of(&fix.place);
-            Some(Journey { fix: index, from, kilometres: from.zone?.kilometres_to(to), elapsed: request.operation.cite.time.abs_diff(fix.time) })
+            Some(Journey {
+                fix: index,
+                from,
+                kilometres: from.zone?.kilometres_to(to),
+                elapsed: request.operation.cite.time.abs_diff(fix.time),
+            })
         })
     }
 
@@ -142,23 +147,44 @@ impl Timeline {
     /// Marks a fix as false, with those that the same network made just before it.
     pub fn discredit(&mut self, fix: usize) {
         let network = self.fixes[fix].place.network_key();
-        self.fixes[..=fix].iter_mut().rev().take_while(|fix| fix.place.network_key() == network).for_each(|fix| fix.suspect = true);
+        self.fixes[..=fix]
+            .iter_mut()
+            .rev()
+            .take_while(|fix| fix.place.network_key() == network)
+            .for_each(|fix| fix.suspect = true);
     }
 
     /// Records an accepted update or session.
     pub fn accept(&mut self, request: &Request, suspect: bool) {
         let operation = request.operation;
         let (time, frame, place) = (operation.cite.time, operation.cite.frame, operation.whereabouts().address.clone());
-        let mut fix = Fix { time, frame, place, protocol: operation.protocol, action: operation.action, suspect, repeated: false };
+        let mut fix = Fix {
+            time,
+            frame,
+            place,
+            protocol: operation.protocol,
+            action: operation.action,
+            suspect,
+            repeated: false,
+        };
         if let Some(interest) = self.interest.as_mut().filter(|_| fix.action == Action::Update { packet: false }) {
             interest.sms.clear();
         }
-        let is_here = |old: &Fix| old.suspect == suspect && request.networks.of(&old.place).code() == request.place.code();
-        fix.repeated = self.fixes.last().is_some_and(|last| is_here(last) && (last.repeated || time > last.time + HOUR));
+        let is_here =
+            |old: &Fix| old.suspect == suspect && request.networks.of(&old.place).code() == request.place.code();
+        fix.repeated =
+            self.fixes.last().is_some_and(|last| is_here(last) && (last.repeated || time > last.time + HOUR));
         // One fix for each network and kind is enough, and the newest of each kind always stays.
-        let is_superseded = |index: &usize| self.fixes[index + 1..].iter().chain([&fix]).any(|later| later.action == self.fixes[*index].action && !later.suspect);
+        let is_superseded = |index: &usize| {
+            self.fixes[index + 1..]
+                .iter()
+                .chain([&fix])
+                .any(|later| later.action == self.fixes[*index].action && !later.suspect)
+        };
         let same = self.fixes.iter().position(|old| old.action == fix.action && is_here(old));
-        if let Some(index) = same.or_else(|| (self.fixes.len() >= MOST_FIXES).then(|| (0..self.fixes.len()).find(is_superseded).unwrap_or(0))) {
+        if let Some(index) = same.or_else(|| {
+            (self.fixes.len() >= MOST_FIXES).then(|| (0..self.fixes.len()).find(is_superseded).unwrap_or(0))
+        }) {
             self.fixes.remove(index);
         }
         self.fixes.reserve_exact(1);
@@ -166,10 +192,12 @@ impl Timeline {
     }
 
     pub fn note_query(&mut self, operation: &Operation) -> &Asker {
-        let (askers, network) = (&mut self.interest.get_or_insert_default().askers, operation.sender.address.network_key());
+        let (askers, network) =
+            (&mut self.interest.get_or_insert_default().askers, operation.sender.address.network_key());
         let known = askers.iter().position(|asker| asker.network == network);
         // The asker with least to show gives way, so that ordinary SMS does not hide a tracker.
-        let least = || (askers.len() >= MOST_ASKERS).then(|| (0..askers.len()).min_by_key(|&index| askers[index].steady))?;
+        let least =
+            || (askers.len() >= MOST_ASKERS).then(|| (0..askers.len()).min_by_key(|&index| askers[index].steady))?;
         let old = known.or_else(least).map(|index| askers.remove(index)).filter(|_| known.is_some());
         let mut asker = old.unwrap_or(Asker { network, interval: 0, steady: 0, cites: Vec::new() });
         let interval = asker.cites.last().map(|last| operation.cite.time.saturating_sub(last.time));
@@ -205,7 +233,9 @@ impl Timeline {
             None => operation.sender.address.network_key() != fix.place.network_key(),
         };
         // An old fix that is believed cannot turn out to be false, so its SMS need not be kept.
-        if !is_for_them || !fix.suspect && (fix.repeated || self.fixes.len() < 2 || operation.cite.time > fix.time + 24 * HOUR) {
+        if !is_for_them
+            || !fix.suspect && (fix.repeated || self.fixes.len() < 2 || operation.cite.time > fix.time + 24 * HOUR)
+        {
             return None;
         }
         let sms = &mut self.interest.get_or_insert_default().sms;
@@ -219,15 +249,29 @@ impl Timeline {
 
     /// The queries that the network of `fix` made before it.
     pub fn queries_before<'a>(&'a self, fix: &'a Fix) -> impl Iterator<Item = &'a Cite> {
-        let askers = self.interest.iter().flat_map(|interest| &interest.askers).filter(|asker| asker.network == fix.place.network_key());
+        let askers = self
+            .interest
+            .iter()
+            .flat_map(|interest| &interest.askers)
+            .filter(|asker| asker.network == fix.place.network_key());
         askers.flat_map(|asker| &asker.cites).filter(|cite| cite.time <= fix.time)
     }
 
     /// The places so far, and the one in `request` if it gives one.
     pub fn path(&self, request: &Request, is_suspect: bool) -> Vec<Stop> {
         let place = |network| request.networks.describe(network);
-        let stops = self.fixes.iter().map(|fix| Stop { time: fix.time, place: place(request.networks.of(&fix.place)), suspect: fix.suspect });
+        let stops = self.fixes.iter().map(|fix| Stop {
+            time: fix.time,
+            place: place(request.networks.of(&fix.place)),
+            suspect: fix.suspect,
+        });
         let last = Stop { time: request.operation.cite.time, place: place(request.place), suspect: is_suspect };
-        stops.chain((!request.operation.action.is_sms()).then_some(last)).collect()
+        let mut path: Vec<_> = stops.chain((!request.operation.action.is_sms()).then_some(last)).collect();
+        path.dedup_by(|later, earlier| {
+            let is_same = (&later.place, later.suspect) == (&earlier.place, earlier.suspect);
+            earlier.time = if is_same { later.time } else { earlier.time };
+            is_same
+        });
+        path
     }
 }

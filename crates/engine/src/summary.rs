@@ -43,13 +43,18 @@ impl Summary {
         let reads = |check: &Check| check.protocols.iter().any(|protocol| messages.contains_key(protocol));
         let has_signalling = messages.keys().any(|&protocol| protocol != Protocol::Gtpu);
         let is_provided = |needs| needs == Needs::Nothing || analysis.provides.contains(&needs);
-        let unmet = checks::all().filter(|check| !is_provided(check.needs) && (reads(check) || check.protocols.is_empty() && has_signalling));
-        let mut not_evaluated: Vec<_> = unmet.map(|check| NotEvaluated { check: check.id, reason: format!("needs {}", check.needs.words()) }).collect();
+        let unmet = checks::all().filter(|check| {
+            !is_provided(check.needs) && (reads(check) || check.protocols.is_empty() && has_signalling)
+        });
+        let mut not_evaluated: Vec<_> = unmet
+            .map(|check| NotEvaluated { check: check.id, reason: format!("needs {}", check.needs.words()) })
+            .collect();
         if tap.shared.coverage.get(NAS_HIDDEN) > 0 {
             let reason = "the S1-mode bit is not observable in ciphered NAS without the device's keys".into();
             not_evaluated.push(NotEvaluated { check: checks::access::capability_stripped::CHECK.id, reason });
         }
-        let by_model = is_provided(Needs::Model) && has_signalling || is_provided(Needs::FlowModel) && tap.state.span.is_some();
+        let by_model =
+            is_provided(Needs::Model) && has_signalling || is_provided(Needs::FlowModel) && tap.state.span.is_some();
         Self {
             frames: counts.frames,
             span: tap.state.span,
@@ -60,7 +65,9 @@ impl Summary {
             skipped: counts.skipped,
             coverage: tap.shared.coverage.clone(),
             not_evaluated,
-            overflowed: tap.state.correlator.overflowed() + tap.observer.overflowed() + analysis.shard.as_ref().map_or(0, Shard::overflowed),
+            overflowed: tap.state.correlator.overflowed()
+                + tap.observer.overflowed()
+                + analysis.shard.as_ref().map_or(0, Shard::overflowed),
             subscribers: analysis.shard.as_ref().map_or(0, Shard::subscribers),
             notes: Vec::new(),
         }

@@ -30,7 +30,11 @@ pub struct Tap<O> {
 
 impl<O: Observer> Tap<O> {
     pub fn new(pseudonyms: Pseudonyms, keyring: Option<Arc<Keyring>>, observer: O) -> Self {
-        Self { state: TapState::default(), shared: Shared { pseudonyms, keyring, coverage: Tally::default() }, observer }
+        Self {
+            state: TapState::default(),
+            shared: Shared { pseudonyms, keyring, coverage: Tally::default() },
+            observer,
+        }
     }
 
     /// Lets time-outs run. At the end of the input, `now` is `u64::MAX`.

@@ -29,8 +29,10 @@ impl Observer for Matrices {
         let roots = seen.message.nodes().filter(|node| node.spec().format == Format::Root && node.spec().name == "nas");
         let fields: std::collections::BTreeSet<usize> = roots.flat_map(|root| root.inside()).collect();
         let numbers = fields.into_iter().map(|index| seen.message.node(index));
-        let numbers = numbers.filter(|&node| node.spec().format == Format::Number && !is_private(node) && node.spec().name != "spare");
-        let mut rows: Vec<u16> = numbers.map(|node| u16::from_be_bytes([node.spec().key.0 as u8, node.number() as u8])).collect();
+        let numbers = numbers
+            .filter(|&node| node.spec().format == Format::Number && !is_private(node) && node.spec().name != "spare");
+        let mut rows: Vec<u16> =
+            numbers.map(|node| u16::from_be_bytes([node.spec().key.0 as u8, node.number() as u8])).collect();
         rows.resize(ROWS_FOR_A_MESSAGE, 0);
         let previous = self.previous.insert(subscriber.key, rows.clone()).unwrap_or(vec![0; ROWS_FOR_A_MESSAGE]);
         self.rows.push((seen.envelope.frame, [previous, rows].concat()));

@@ -23,7 +23,9 @@ impl UpdateDetector {
 
 impl UpdateJudge for UpdateDetector {
     fn judge(&self, _: &Operation, row: &[f64]) -> Option<Learned> {
-        let words = |column: String| COLUMNS.iter().find(|(name, _)| *name == column).map_or(column, |(_, words)| words.clone());
+        let words = |column: String| {
+            COLUMNS.iter().find(|(name, _)| *name == column).map_or(column, |(_, words)| words.clone())
+        };
         self.0.score(row).flagged.then(|| crate::learned(self.0.explain(row), words))
     }
 }

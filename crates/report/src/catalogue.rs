@@ -8,7 +8,11 @@ use serde_json::{Value, json};
 use crate::words::listed;
 
 fn facts(check: &Check) -> impl Iterator<Item = (&'static str, String)> {
-    let protocols = if check.protocols.is_empty() { "any signalling".into() } else { listed(check.protocols.iter().map(|protocol| protocol.name())) };
+    let protocols = if check.protocols.is_empty() {
+        "any signalling".into()
+    } else {
+        listed(check.protocols.iter().map(|protocol| protocol.name()))
+    };
     let facts = [
         ("Reads", protocols),
         ("Needs", check.needs.words().into()),

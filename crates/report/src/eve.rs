@@ -50,7 +50,12 @@ pub fn alert(finding: &Finding, sources: &Sources) -> Value {
             "metadata": metadata.into_iter().filter(|(_, values)| !values.is_empty()).map(|(key, values)| (key.into(), values.into())).collect::<Map<_, _>>(),
         },
     });
-    for (side, end) in finding.ends.into_iter().filter(|&ends| ends != Ends::NONE).flat_map(|ends| [("src", ends.source), ("dest", ends.destination)]) {
+    for (side, end) in finding
+        .ends
+        .into_iter()
+        .filter(|&ends| ends != Ends::NONE)
+        .flat_map(|ends| [("src", ends.source), ("dest", ends.destination)])
+    {
         record[format!("{side}_ip")] = end.ip().to_string().into();
         record[format!("{side}_port")] = end.port().into();
     }

@@ -29,7 +29,10 @@ fn weight(frame: &Frame) -> usize {
 impl Evidence {
     /// Every frame that these findings cite or show.
     pub fn wanted<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> BTreeSet<u64> {
-        findings.into_iter().flat_map(|finding| finding.frames().into_iter().chain(finding.dialogue.iter().map(|cite| cite.frame))).collect()
+        findings
+            .into_iter()
+            .flat_map(|finding| finding.frames().into_iter().chain(finding.dialogue.iter().map(|cite| cite.frame)))
+            .collect()
     }
 
     pub fn keep(&mut self, frame: &Frame) {
@@ -66,16 +69,29 @@ impl Evidence {
         let mut comments = BTreeMap::<u64, Vec<String>>::new();
         for finding in findings {
             for frame in finding.frames() {
-                let list = comments.entry(frame).or_insert_with(|| vec![format!("frame {} of {}", frame_number(frame), sources.of(frame))]);
+                let list = comments
+                    .entry(frame)
+                    .or_insert_with(|| vec![format!("frame {} of {}", frame_number(frame), sources.of(frame))]);
                 let role = if frame == finding.blamed.frame { "blamed by" } else { "evidence for" };
-                let comment = format!("{role} {:016x} ({} {}): {}", finding.id, finding.severity.name(), finding.check, finding.title);
-                list.extend((list.len() <= MOST_COMMENTS).then(|| crate::printable(&comment).chars().take(1000).collect()));
+                let comment = format!(
+                    "{role} {:016x} ({} {}): {}",
+                    finding.id,
+                    finding.severity.name(),
+                    finding.check,
+                    finding.title
+                );
+                list.extend(
+                    (list.len() <= MOST_COMMENTS).then(|| crate::printable(&comment).chars().take(1000).collect()),
+                );
             }
         }
-        let mut frames: Vec<_> = comments.iter().filter_map(|(&id, comments)| Some((self.frame(id)?, comments))).collect();
+        let mut frames: Vec<_> =
+            comments.iter().filter_map(|(&id, comments)| Some((self.frame(id)?, comments))).collect();
         frames.sort_by_key(|(frame, _)| (frame.time, frame.id));
         let mut writer = Writer::new(out)?;
-        frames.iter().try_for_each(|(frame, comments)| writer.write(frame.time, frame.link_type, &frame.bytes, comments))?;
+        frames
+            .iter()
+            .try_for_each(|(frame, comments)| writer.write(frame.time, frame.link_type, &frame.bytes, comments))?;
         Ok(comments.len() - frames.len())
     }
 }

@@ -36,7 +36,8 @@ impl Sources {
 
     /// `8`, or `8 of b.pcap` where that is not the capture of `beside`.
     pub(crate) fn frame(&self, frame: u64, beside: u64) -> String {
-        let elsewhere = if frame_source(frame) == frame_source(beside) { String::new() } else { format!(" of {}", self.of(frame)) };
+        let elsewhere =
+            if frame_source(frame) == frame_source(beside) { String::new() } else { format!(" of {}", self.of(frame)) };
         format!("{}{elsewhere}", frame_number(frame))
     }
 }
@@ -58,13 +59,16 @@ impl Findings {
     pub fn add(&mut self, finding: Finding) {
         let (severity, is_first) = (finding.severity, finding.revision == 1);
         match self.latest.insert(finding.id, finding) {
-            Some(earlier) => self.counts[earlier.severity as usize] = self.counts[earlier.severity as usize].saturating_sub(1),
+            Some(earlier) => {
+                self.counts[earlier.severity as usize] = self.counts[earlier.severity as usize].saturating_sub(1)
+            }
             None if !is_first && self.left_out > 0 => return,
             None => {}
         }
         self.counts[severity as usize] += 1;
         if self.latest.len() > self.room {
-            let surplus: Vec<u64> = self.ranked().iter().skip(self.room - self.room / 8).map(|finding| finding.id).collect();
+            let surplus: Vec<u64> =
+                self.ranked().iter().skip(self.room - self.room / 8).map(|finding| finding.id).collect();
             self.left_out += surplus.iter().filter_map(|id| self.latest.remove(id)).count() as u64;
         }
     }
@@ -73,7 +77,16 @@ impl Findings {
     pub fn ranked(&self) -> Vec<&Finding> {
         let mut ranked: Vec<_> = self.latest.values().collect();
         let failed = |finding: &Finding| finding.outcome != cellwitness_detect::Outcome::Succeeded;
-        ranked.sort_by_key(|finding| (Reverse(finding.severity), failed(finding), finding.blamed.time, finding.blamed.frame, &finding.check, finding.id));
+        ranked.sort_by_key(|finding| {
+            (
+                Reverse(finding.severity),
+                failed(finding),
+                finding.blamed.time,
+                finding.blamed.frame,
+                &finding.check,
+                finding.id,
+            )
+        });
         ranked
     }
 
@@ -99,7 +112,12 @@ pub(crate) fn reference(finding: &Finding) -> &str {
 
 /// The numbers of the cited frames that are in the same capture as the blamed one.
 pub(crate) fn own_frames(finding: &Finding) -> Vec<u64> {
-    finding.frames().into_iter().filter(|&frame| frame_source(frame) == frame_source(finding.blamed.frame)).map(frame_number).collect()
+    finding
+        .frames()
+        .into_iter()
+        .filter(|&frame| frame_source(frame) == frame_source(finding.blamed.frame))
+        .map(frame_number)
+        .collect()
 }
 
 pub(crate) fn wireshark_filter(finding: &Finding) -> String {

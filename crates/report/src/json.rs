@@ -13,8 +13,13 @@ use crate::{Findings, Sources, timestamp};
 pub fn finding(finding: &Finding, sources: &Sources) -> Value {
     let (check, blamed) = (check_of(finding), finding.blamed.frame);
     let elsewhere = finding.frames().into_iter().filter(|&frame| frame_source(frame) != frame_source(blamed));
-    let elsewhere: Vec<_> = elsewhere.map(|frame| json!({"source": sources.of(frame), "frame": frame_number(frame)})).collect();
-    let path: Vec<_> = finding.path.iter().map(|stop| json!({"time": timestamp(stop.time), "place": stop.place, "suspect": stop.suspect})).collect();
+    let elsewhere: Vec<_> =
+        elsewhere.map(|frame| json!({"source": sources.of(frame), "frame": frame_number(frame)})).collect();
+    let path: Vec<_> = finding
+        .path
+        .iter()
+        .map(|stop| json!({"time": timestamp(stop.time), "place": stop.place, "suspect": stop.suspect}))
+        .collect();
     let mut record = json!({
         "type": "finding",
         "id": format!("{:016x}", finding.id),
@@ -72,7 +77,10 @@ fn value(shown: &Shown) -> Value {
 }
 
 fn learned(learned: &Learned) -> Value {
-    let attention = learned.attention.iter().map(|(feature, before, after)| json!({"feature": feature, "before": before, "after": after}));
+    let attention = learned
+        .attention
+        .iter()
+        .map(|(feature, before, after)| json!({"feature": feature, "before": before, "after": after}));
     json!({
         "class": learned.class,
         "score": learned.score,
@@ -85,7 +93,9 @@ fn learned(learned: &Learned) -> Value {
 }
 
 pub fn summary(summary: &Summary, findings: &Findings) -> Value {
-    let tally = |tally: &Tally| tally.ranked().into_iter().map(|(reason, count)| (reason.into(), count.into())).collect::<Map<_, _>>();
+    let tally = |tally: &Tally| {
+        tally.ranked().into_iter().map(|(reason, count)| (reason.into(), count.into())).collect::<Map<_, _>>()
+    };
     json!({
         "type": "summary",
         "analysed": summary.analysed,

@@ -20,12 +20,34 @@ pub struct Shared {
 }
 
 impl Shared {
-    pub(crate) fn seen<'a>(&'a self, envelope: &'a Envelope, message: &'a Message, cite: &'a Cite, sender: &'a Address) -> Seen<'a> {
-        Seen { envelope, message, cite, pseudonyms: &self.pseudonyms, subscriber: None, conversation: None, downstream: false, sender, trail: &[] }
+    pub(crate) fn seen<'a>(
+        &'a self,
+        envelope: &'a Envelope,
+        message: &'a Message,
+        cite: &'a Cite,
+        sender: &'a Address,
+    ) -> Seen<'a> {
+        Seen {
+            envelope,
+            message,
+            cite,
+            pseudonyms: &self.pseudonyms,
+            subscriber: None,
+            conversation: None,
+            downstream: false,
+            sender,
+            trail: &[],
+        }
     }
 
     /// For a message that belongs to no subscriber and no conversation.
-    pub(crate) fn unattached(&self, envelope: &Envelope, message: &Message, downstream: bool, observer: &mut impl Observer) {
+    pub(crate) fn unattached(
+        &self,
+        envelope: &Envelope,
+        message: &Message,
+        downstream: bool,
+        observer: &mut impl Observer,
+    ) {
         let (cite, sender) = (Cite::of(envelope, message), Address::Ip(envelope.ends.source.ip()));
         observer.message(&Seen { downstream, ..self.seen(envelope, message, &cite, &sender) });
     }
@@ -41,7 +63,13 @@ pub struct Correlator {
 
 impl Correlator {
     /// Opens what is ciphered in `message` where it can, and tells `observer` what the message means.
-    pub fn message(&mut self, envelope: &Envelope, message: &mut Message, shared: &mut Shared, observer: &mut impl Observer) {
+    pub fn message(
+        &mut self,
+        envelope: &Envelope,
+        message: &mut Message,
+        shared: &mut Shared,
+        observer: &mut impl Observer,
+    ) {
         self.last_message = envelope.time;
         match message.protocol {
             Protocol::Ngap | Protocol::S1ap => self.access.message(envelope, message, shared, observer),

@@ -30,7 +30,12 @@ impl Cite {
 
     /// To be taken before anything is deciphered into the message.
     pub fn of(envelope: &Envelope, message: &Message) -> Self {
-        Self { frame: envelope.frame, time: envelope.time, digest: xxh3_64(&message.bytes), name: SmolStr::new_static(message.name) }
+        Self {
+            frame: envelope.frame,
+            time: envelope.time,
+            digest: xxh3_64(&message.bytes),
+            name: SmolStr::new_static(message.name),
+        }
     }
 }
 
@@ -64,7 +69,8 @@ pub enum Path {
 
 impl Path {
     pub fn of(node: Node) -> Self {
-        let outwards = std::iter::successors(Some(node), |node| node.parent().filter(|_| node.spec().format != Format::Root));
+        let outwards =
+            std::iter::successors(Some(node), |node| node.parent().filter(|_| node.spec().format != Format::Root));
         Self::Segments(outwards.map(Node::spec).collect())
     }
 }
@@ -72,7 +78,9 @@ impl Path {
 impl fmt::Display for Path {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::Segments(specs) => out.write_str(&specs.iter().rev().map(|spec| spec.name).collect::<Vec<_>>().join(".")),
+            Self::Segments(specs) => {
+                out.write_str(&specs.iter().rev().map(|spec| spec.name).collect::<Vec<_>>().join("."))
+            }
             Self::Text(text) => out.write_str(text),
         }
     }
@@ -121,7 +129,9 @@ impl Address {
     /// The same in every process, so that it can choose a shard.
     pub fn key(&self) -> u64 {
         match self {
-            Self::Title(text) | Self::Realm(text) | Self::Plmn(text) | Self::ImsiPrefix(text) => xxh3_64(text.as_bytes()),
+            Self::Title(text) | Self::Realm(text) | Self::Plmn(text) | Self::ImsiPrefix(text) => {
+                xxh3_64(text.as_bytes())
+            }
             Self::Ip(IpAddr::V4(ip)) => xxh3_64(&ip.octets()),
             Self::Ip(IpAddr::V6(ip)) => xxh3_64(&ip.octets()),
             Self::PointCode(code) => (*code).into(),

@@ -71,7 +71,11 @@ impl Pseudonyms {
     }
 
     pub fn subscriber(&self, kind: IdentityKind, digits: &str) -> Subscriber {
-        Subscriber { key: self.digest(digits.as_bytes()) ^ kind as u64, kind, clear: self.reveal.then(|| digits.into()) }
+        Subscriber {
+            key: self.digest(digits.as_bytes()) ^ kind as u64,
+            kind,
+            clear: self.reveal.then(|| digits.into()),
+        }
     }
 
     pub fn device(&self, handle: u64) -> Subscriber {
@@ -80,7 +84,10 @@ impl Pseudonyms {
 
     /// A device that is known only by the address that it was given.
     pub fn device_at(&self, address: std::net::IpAddr) -> Subscriber {
-        Subscriber { clear: self.reveal.then(|| address.to_string().into()), ..self.device(crate::Address::Ip(address).key()) }
+        Subscriber {
+            clear: self.reveal.then(|| address.to_string().into()),
+            ..self.device(crate::Address::Ip(address).key())
+        }
     }
 
     /// Stands for a field's value, and can be stored: for a private field it is keyed.
@@ -134,7 +141,6 @@ impl Shown {
     pub fn labelled(node: Node, number: u64) -> Self {
         Self::Number(number, node.spec().label(number).map(SmolStr::new_static))
     }
-
 }
 
 impl From<u64> for Shown {

@@ -28,10 +28,19 @@ pub struct Keyring {
 impl Keyring {
     pub fn parse(text: &str) -> Result<Self, KeyFileError> {
         for separator in [b',', b';', b'\t', b'|', b' '] {
-            let mut reader = csv::ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(text.as_bytes());
+            let mut reader = csv::ReaderBuilder::new()
+                .delimiter(separator)
+                .has_headers(false)
+                .flexible(true)
+                .from_reader(text.as_bytes());
             let mut rows = reader.records();
             let names = |row: csv::StringRecord| row.iter().map(column_name).collect::<Vec<_>>();
-            let Some(header) = rows.by_ref().flatten().map(names).find(|names| ["imsi", "k"].iter().all(|name| names.iter().any(|have| have == name))) else {
+            let Some(header) = rows
+                .by_ref()
+                .flatten()
+                .map(names)
+                .find(|names| ["imsi", "k"].iter().all(|name| names.iter().any(|have| have == name)))
+            else {
                 continue;
             };
             let mut keyring = Self::default();
@@ -47,7 +56,10 @@ impl Keyring {
         let private_key = row.key("privatekey", "64 hex digits")?;
         self.private_keys.extend(private_key.filter(|key| !self.private_keys.contains(key)));
         let is_comment = row.cells.get(0).is_some_and(|first| first.starts_with('#'));
-        if is_comment || ["k", "opc", "op"].iter().all(|column| row.cell(column).is_empty()) && (private_key.is_some() || row.cell("imsi").is_empty()) {
+        if is_comment
+            || ["k", "opc", "op"].iter().all(|column| row.cell(column).is_empty())
+                && (private_key.is_some() || row.cell("imsi").is_empty())
+        {
             return Ok(());
         }
         let k = row.key("k", KEY_FORM)?.ok_or(row.fault("k", KEY_FORM))?;
@@ -78,13 +90,19 @@ impl Keyring {
     }
 
     /// The authentication that some key accepts, and the IMSIs that it may be for.
-    pub fn accept(&self, imsi: Option<&SmolStr>, rand: &[u8; 16], autn: &[u8; 16]) -> Option<(Challenge, Vec<SmolStr>)> {
+    pub fn accept(
+        &self,
+        imsi: Option<&SmolStr>,
+        rand: &[u8; 16],
+        autn: &[u8; 16],
+    ) -> Option<(Challenge, Vec<SmolStr>)> {
         let first = |usims: &[Usim]| usims.iter().find_map(|usim| usim.accept(rand, autn));
         if let Some(imsi) = imsi {
             let own = self.listed.get(imsi).and_then(|usims| first(usims));
             return Some((own.or_else(|| first(&self.shared))?, vec![imsi.clone()]));
         }
-        let (mut challenges, imsis): (Vec<_>, _) = self.listed.iter().filter_map(|(imsi, usims)| Some((first(usims)?, imsi.clone()))).unzip();
+        let (mut challenges, imsis): (Vec<_>, _) =
+            self.listed.iter().filter_map(|(imsi, usims)| Some((first(usims)?, imsi.clone()))).unzip();
         Some((challenges.pop().or_else(|| first(&self.shared))?, imsis))
     }
 }
@@ -133,7 +151,9 @@ mod tests {
 
     #[test]
     fn reads_a_file_as_a_spreadsheet_saves_it() {
-        let keyring = Keyring::parse(&format!("\u{feff}Lab cards\r\n\r\nOPc; K ;IMSI\r\n;;\r\n{K};{K};1010000000001\r\n")).unwrap();
+        let keyring =
+            Keyring::parse(&format!("\u{feff}Lab cards\r\n\r\nOPc; K ;IMSI\r\n;;\r\n{K};{K};1010000000001\r\n"))
+                .unwrap();
         let key = std::array::from_fn(|index| index as u8);
         let challenge = Usim::with_opc(&key, &key).challenge(&[9; 16], 1, [0x80, 0]);
         assert_eq!(keyring.accept(None, &challenge.rand, &challenge.autn).unwrap().1, ["001010000000001"]);

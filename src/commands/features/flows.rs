@@ -5,14 +5,14 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use cellwitness_engine::Tap;
 use cellwitness_flow::{COLUMNS, FlowRow, FlowTable, Tunnel};
 use cellwitness_store::Access;
-use cellwitness_engine::Tap;
 use cellwitness_track::Subscriber;
-use cellwitness_wire::Table;
-use cellwitness_wire::protocols::Protocol;
 use cellwitness_wire::Message;
+use cellwitness_wire::Table;
 use cellwitness_wire::capture::{frame_number, frame_source};
+use cellwitness_wire::protocols::Protocol;
 use cellwitness_wire::transport::{Dissector, Envelope, Sink};
 use jiff::Timestamp;
 use jiff::fmt::temporal::DateTimePrinter;
@@ -47,7 +47,9 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let inputs = arguments.captures.iter().chain(&arguments.labels);
     match &arguments.output {
-        Some(path) => Output::create(path, Access::revealing(arguments.reveal), inputs)?.write(|out| write(&arguments, out)),
+        Some(path) => {
+            Output::create(path, Access::revealing(arguments.reveal), inputs)?.write(|out| write(&arguments, out))
+        }
         None => write(&arguments, &mut io::stdout()),
     }
 }
@@ -55,8 +57,12 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
 fn write(arguments: &Arguments, out: &mut dyn Write) -> Result<ExitCode> {
     let labels = arguments.labels.as_deref().map(FlowLabels::read).transpose()?;
     let (mut captures, mut dissector) = (Captures::open(&arguments.captures)?, Dissector::default());
-    let mut flows =
-        Flows { table: FlowTable::default(), csv: Csv { arguments, labels, names: Table::new(MOST_NAMES), text: Vec::new(), rows: 0 }, packets: 0, tap: Tap::new(secret::pseudonyms(arguments.reveal)?, None, ()) };
+    let mut flows = Flows {
+        table: FlowTable::default(),
+        csv: Csv { arguments, labels, names: Table::new(MOST_NAMES), text: Vec::new(), rows: 0 },
+        packets: 0,
+        tap: Tap::new(secret::pseudonyms(arguments.reveal)?, None, ()),
+    };
     flows.csv.header();
     while let Some(frame) = captures.read()? {
         dissector.frame(frame, &mut flows);
@@ -98,7 +104,9 @@ impl Flows<'_> {
         if let Some(owner) = owner.filter(|_| self.csv.arguments.reveal) {
             self.csv.names.entry(owner.key, envelope.time, || owner.clone());
         }
-        self.table.packet(envelope.time, envelope.frame, packet, tunnel, owner.map(|owner| owner.key), &mut |row| self.csv.row(row));
+        self.table.packet(envelope.time, envelope.frame, packet, tunnel, owner.map(|owner| owner.key), &mut |row| {
+            self.csv.row(row)
+        });
     }
 }
 

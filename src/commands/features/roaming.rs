@@ -50,7 +50,9 @@ impl UpdateJudge for Recorder {
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let inputs = arguments.captures.iter().chain(&arguments.profile).chain(&arguments.labels);
     match &arguments.output {
-        Some(path) => Output::create(path, Access::revealing(arguments.reveal), inputs)?.write(|out| write(&arguments, out))?,
+        Some(path) => {
+            Output::create(path, Access::revealing(arguments.reveal), inputs)?.write(|out| write(&arguments, out))?
+        }
         None => write(&arguments, io::stdout().lock())?,
     }
     Ok(ExitCode::SUCCESS)
@@ -58,14 +60,21 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
 
 fn write(arguments: &Arguments, out: impl Write) -> Result<()> {
     let mut labels = arguments.labels.as_deref().map(UpdateLabels::read).transpose()?;
-    let mut setup = setup::Options { profile: arguments.profile.clone(), reveal: arguments.reveal, ..Default::default() }.load()?;
+    let mut setup =
+        setup::Options { profile: arguments.profile.clone(), reveal: arguments.reveal, ..Default::default() }.load()?;
     let (recorder, updates) = mpsc::channel();
     setup.context.update_judges.push(Arc::new(Recorder(recorder)));
-    let (mut captures, mut frames, mut analysis) = (Captures::open(&arguments.captures)?, Frames::default(), Analysis::new(setup));
+    let (mut captures, mut frames, mut analysis) =
+        (Captures::open(&arguments.captures)?, Frames::default(), Analysis::new(setup));
 
     let mut out = io::BufWriter::new(out);
     let names: Vec<_> = COLUMNS.iter().map(|(name, _)| name.as_str()).collect();
-    writeln!(out, "frame,time,protocol,subscriber,peer,{}{}", names.join(","), if labels.is_some() { ",label" } else { "" })?;
+    writeln!(
+        out,
+        "frame,time,protocol,subscriber,peer,{}{}",
+        names.join(","),
+        if labels.is_some() { ",label" } else { "" }
+    )?;
     let (mut rows, mut is_over) = (0, false);
     while !is_over {
         match captures.read()? {
@@ -74,14 +83,23 @@ fn write(arguments: &Arguments, out: impl Write) -> Result<()> {
         }
         analysis.revisions.clear();
         for (update, values) in updates.try_iter() {
-            let (frame, subscriber) = (update.cite.frame, update.subscriber.map(|subscriber| subscriber.to_string()).unwrap_or_default());
+            let (frame, subscriber) =
+                (update.cite.frame, update.subscriber.map(|subscriber| subscriber.to_string()).unwrap_or_default());
             if arguments.captures.len() > 1 {
                 write!(out, "{}:", frame_source(frame) + 1)?;
             }
-            write!(out, "{},{},{},{subscriber},{}", frame_number(frame), timestamp(update.cite.time), update.protocol.name(), cell(&update.node.to_string()))?;
+            write!(
+                out,
+                "{},{},{},{subscriber},{}",
+                frame_number(frame),
+                timestamp(update.cite.time),
+                update.protocol.name(),
+                cell(&update.node.to_string())
+            )?;
             values.iter().try_for_each(|&value| write!(out, ",{}", value as f32))?;
             if let Some(labels) = &mut labels {
-                let label = update.frames.iter().chain([&frame]).filter_map(|frame| labels.by_frame.remove(frame)).last();
+                let label =
+                    update.frames.iter().chain([&frame]).filter_map(|frame| labels.by_frame.remove(frame)).last();
                 write!(out, ",{}", cell(label.as_deref().unwrap_or(labels.otherwise)))?;
             }
             writeln!(out)?;

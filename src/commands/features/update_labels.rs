@@ -25,8 +25,11 @@ struct Attack {
 impl UpdateLabels {
     pub fn read(path: &Path) -> Result<Self> {
         if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("jsonl")) {
-            let attacks = crate::files::parse(path, "truth file", |text| serde_json::Deserializer::from_str(text).into_iter().collect::<Result<Vec<Attack>, _>>())?;
-            let by_frame = attacks.iter().flat_map(|attack| &attack.update_frames).map(|&frame| (frame, "1".into())).collect();
+            let attacks = crate::files::parse(path, "truth file", |text| {
+                serde_json::Deserializer::from_str(text).into_iter().collect::<Result<Vec<Attack>, _>>()
+            })?;
+            let by_frame =
+                attacks.iter().flat_map(|attack| &attack.update_frames).map(|&frame| (frame, "1".into())).collect();
             return Ok(Self { by_frame, otherwise: "0" });
         }
         let (table, mut by_frame) = (Table::open(path)?, HashMap::new());
@@ -34,9 +37,14 @@ impl UpdateLabels {
         for (frame, label) in column("frame")?.zip(column("label")?) {
             let Some(label) = label else { continue };
             let frame = frame.unwrap_or_default();
-            let id = parse_frame(&frame).with_context(|| format!("{}: {frame:?} is not a frame number", path.display()))?;
+            let id =
+                parse_frame(&frame).with_context(|| format!("{}: {frame:?} is not a frame number", path.display()))?;
             let earlier = by_frame.insert(id, label.to_string());
-            ensure!(earlier.is_none_or(|earlier| earlier == label), "{}: frame {frame} has two different labels", path.display());
+            ensure!(
+                earlier.is_none_or(|earlier| earlier == label),
+                "{}: frame {frame} has two different labels",
+                path.display()
+            );
         }
         Ok(Self { by_frame, otherwise: "" })
     }

@@ -67,7 +67,12 @@ fn unlabelled_rows(inputs: &[PathBuf], seed: u64) -> Result<Table> {
     let (captures, tables): (Vec<_>, Vec<_>) = inputs.iter().cloned().partition(|path| is_capture(path));
     let mut table = read_tables(&tables)?;
     if !captures.is_empty() {
-        let pupil = Pupil { baseline: None, predictor: None, flows: Sample::new(MOST_FLOW_ROWS, seed), draft: Default::default() };
+        let pupil = Pupil {
+            baseline: None,
+            predictor: None,
+            flows: Sample::new(MOST_FLOW_ROWS, seed),
+            draft: Default::default(),
+        };
         // Only the flows' numbers are kept, so any pseudonym key will do.
         table.append(observe(&captures, Pseudonyms::new(&[], false), None, pupil)?.flows.finish(1).0);
     }

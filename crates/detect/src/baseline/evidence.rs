@@ -55,7 +55,6 @@ pub struct Traits {
     pub bits: u32,
     pub is_digits: bool,
     pub is_labelled: bool,
-    /// A clock or a key set id, which can stand still for a whole training capture.
     pub drifts: bool,
 }
 
@@ -92,7 +91,11 @@ impl Owners {
         if self.refuted || self.values.len() >= room && !self.values.contains_key(&owner) {
             return;
         }
-        let owned = self.values.entry(owner).or_insert_with(|| Owned { value: value(), samples: 0, witnesses: Witnesses::default() });
+        let owned = self.values.entry(owner).or_insert_with(|| Owned {
+            value: value(),
+            samples: 0,
+            witnesses: Witnesses::default(),
+        });
         owned.samples += 1;
         owned.witnesses.add(witness);
         if owned.value.digest != digest {

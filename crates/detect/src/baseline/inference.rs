@@ -33,9 +33,14 @@ impl Pool {
     /// How unlikely, in bits, it is that a field showed only these values if it is as free as it is elsewhere.
     fn surprise(&self, evidence: &SlotEvidence) -> f64 {
         let own = if evidence.counts.len() > 1 { evidence.samples } else { 0 };
-        let inside = evidence.counts.iter().filter_map(|(value, _)| self.mixture.get(value)).sum::<u64>().saturating_sub(own);
+        let inside =
+            evidence.counts.iter().filter_map(|(value, _)| self.mixture.get(value)).sum::<u64>().saturating_sub(own);
         let others = self.mixture_samples - own;
-        if inside == others { f64::INFINITY } else { evidence.samples as f64 * ((others + 1) as f64 / (inside + 1) as f64).log2() }
+        if inside == others {
+            f64::INFINITY
+        } else {
+            evidence.samples as f64 * ((others + 1) as f64 / (inside + 1) as f64).log2()
+        }
     }
 }
 
@@ -69,7 +74,8 @@ impl Learner {
 fn kind(evidence: KindEvidence) -> Kind {
     let support = evidence.witnesses.count();
     // A field that only one device sent means that the next device may bring another.
-    let is_settled = evidence.samples >= SAMPLES_PER_VALUE && evidence.paths.values().all(|path| path.witnesses.count() >= support.min(2));
+    let is_settled = evidence.samples >= SAMPLES_PER_VALUE
+        && evidence.paths.values().all(|path| path.witnesses.count() >= support.min(2));
     let always = evidence.paths.iter().filter(|(_, path)| path.messages == evidence.samples);
     let outline = is_settled.then(|| Outline {
         known: evidence.paths.keys().copied().collect(),
@@ -92,7 +98,8 @@ impl Context {
             }
         }
         let usual_step = |steps: &[u64; 17]| (1..steps.len()).find(|&step| steps[step] * 2 > steps.iter().sum());
-        let counters = learner.steps.iter().filter_map(|(&name, steps)| Some((name, usual_step(steps)? as u64))).collect();
+        let counters =
+            learner.steps.iter().filter_map(|(&name, steps)| Some((name, usual_step(steps)? as u64))).collect();
         Self { pools, counters }
     }
 
@@ -113,9 +120,12 @@ impl Context {
 
     fn counter(&self, evidence: &SlotEvidence) -> Option<Rule> {
         let (step, hypothesis) = evidence.counter.as_ref()?;
-        let counts = !hypothesis.refuted && hypothesis.held >= 2 && self.counters.get(&evidence.slot.name) == Some(step);
-        (counts && evidence.traits.bits > 2 && !evidence.traits.is_labelled)
-            .then(|| Rule { support: hypothesis.witnesses.count(), expectation: Expectation::Counter { name: evidence.slot.name, step: *step } })
+        let counts =
+            !hypothesis.refuted && hypothesis.held >= 2 && self.counters.get(&evidence.slot.name) == Some(step);
+        (counts && evidence.traits.bits > 2 && !evidence.traits.is_labelled).then(|| Rule {
+            support: hypothesis.witnesses.count(),
+            expectation: Expectation::Counter { name: evidence.slot.name, step: *step },
+        })
     }
 
     fn one_of(&self, evidence: &SlotEvidence) -> Option<Rule> {
@@ -126,8 +136,12 @@ impl Context {
         // A clock shows new values to the end and never returns to an old one.
         let has_settled = count == 1 || evidence.last_novelty * 2 <= evidence.samples && evidence.changes > count;
         let covers_all = evidence.traits.bits < 8 && count >= 1 << evidence.traits.bits;
-        let numbers = || values.iter().filter(|(value, _)| matches!(value.shown, Shown::Number(..))).map(|(value, _)| value.digest);
-        let is_allocated = count >= 3 && !evidence.traits.is_labelled && numbers().max().zip(numbers().min()).is_some_and(|(top, bottom)| top - bottom < count);
+        let numbers = || {
+            values.iter().filter(|(value, _)| matches!(value.shown, Shown::Number(..))).map(|(value, _)| value.digest)
+        };
+        let is_allocated = count >= 3
+            && !evidence.traits.is_labelled
+            && numbers().max().zip(numbers().min()).is_some_and(|(top, bottom)| top - bottom < count);
         // Leaving out any one device must not change the set.
         let recurs = values.iter().all(|(_, witnesses)| witnesses.count() >= evidence.witnesses.count().min(2));
         if evidence.samples < needed || !has_settled || !recurs || covers_all || is_allocated {
@@ -156,15 +170,18 @@ impl Context {
 }
 
 fn echo(evidence: &SlotEvidence) -> Option<Rule> {
-    let standing = evidence.echoes.iter().filter(|(_, hypothesis)| !hypothesis.refuted && hypothesis.held > ECHO_CHANGES);
-    let (source, hypothesis) = standing.max_by_key(|(source, hypothesis)| (hypothesis.held, *source == evidence.slot.name, *source))?;
+    let standing =
+        evidence.echoes.iter().filter(|(_, hypothesis)| !hypothesis.refuted && hypothesis.held > ECHO_CHANGES);
+    let (source, hypothesis) =
+        standing.max_by_key(|(source, hypothesis)| (hypothesis.held, *source == evidence.slot.name, *source))?;
     (evidence.changes >= ECHO_CHANGES && hypothesis.held * 2 > evidence.samples)
         .then(|| Rule { support: hypothesis.witnesses.count(), expectation: Expectation::Echo(*source) })
 }
 
 fn per_node(evidence: &SlotEvidence) -> Option<Rule> {
     let values = values_of(&evidence.nodes, TRUSTED_SUPPORT);
-    (!values.is_empty() && is_no_accident(&evidence.nodes)).then(|| Rule { support: TRUSTED_SUPPORT, expectation: Expectation::PerNode(values) })
+    (!values.is_empty() && is_no_accident(&evidence.nodes))
+        .then(|| Rule { support: TRUSTED_SUPPORT, expectation: Expectation::PerNode(values) })
 }
 
 fn values_of(owners: &Owners, least_support: u32) -> BTreeMap<u64, Value> {
@@ -177,6 +194,9 @@ fn is_no_accident(owners: &Owners) -> bool {
     let mut frequency = HashMap::<u64, u64>::default();
     owners.values.values().for_each(|owned| *frequency.entry(owned.value.digest).or_default() += owned.samples);
     let total = frequency.values().sum::<u64>() as f64;
-    let surprise = owners.values.values().map(|owned| (owned.samples - 1) as f64 * (total / frequency[&owned.value.digest] as f64).log2());
+    let surprise = owners
+        .values
+        .values()
+        .map(|owned| (owned.samples - 1) as f64 * (total / frequency[&owned.value.digest] as f64).log2());
     surprise.sum::<f64>() >= OWNERSHIP_BITS
 }

@@ -19,7 +19,10 @@ pub static CHECK: Check = Check {
     summary: "A field differs from what clean traffic led `learn` to expect: a constant, the device's or node's own \
               value, an echo of an earlier field, or a counter's next value. Fields that appear or vanish count too.",
     reference: "the model given with --model",
-    look_alikes: &["a configuration or software change since training", "a device model or service that training did not include"],
+    look_alikes: &[
+        "a configuration or software change since training",
+        "a device model or service that training did not include",
+    ],
     advice: "Compare the marked bits with the device's other messages. If the change is intended, learn again with it included.",
     fight: Some("FGT1557"),
     needs: Needs::Model,
@@ -44,7 +47,11 @@ pub struct Memory {
 
 impl Default for Memory {
     fn default() -> Self {
-        Self { earlier: Table::new(MOST_SCOPES), devices: Table::new(MOST_DEVICE_VALUES), changes: Table::new(MOST_CHANGES) }
+        Self {
+            earlier: Table::new(MOST_SCOPES),
+            devices: Table::new(MOST_DEVICE_VALUES),
+            changes: Table::new(MOST_CHANGES),
+        }
     }
 }
 
@@ -104,7 +111,12 @@ pub struct Judge {
 
 impl Judge {
     pub fn new(baseline: Arc<Baseline>) -> Self {
-        let rules = baseline.slots.iter().filter(|(_, rules)| !rules.is_empty()).map(|(&id, rules)| (id, rules.clone().into())).collect();
+        let rules = baseline
+            .slots
+            .iter()
+            .filter(|(_, rules)| !rules.is_empty())
+            .map(|(&id, rules)| (id, rules.clone().into()))
+            .collect();
         let mut sources = [HashSet::default(), HashSet::default()];
         for rule in baseline.slots.values().flatten() {
             match rule.expectation {
@@ -144,7 +156,8 @@ impl Judge {
         let constants_hold = plan.constants.iter().all(|&(index, value)| seen.message.fields[index].value == value);
         let mut deviations = Vec::new();
         for slot in if constants_hold { &plan.others } else { &plan.all } {
-            deviations.extend(self.rules[&slot.id].iter().find_map(|rule| deviation(rule, *slot, seen, &scope, memory)));
+            deviations
+                .extend(self.rules[&slot.id].iter().find_map(|rule| deviation(rule, *slot, seen, &scope, memory)));
         }
         remember(&plan, seen, &scope, &deviations, memory);
 
@@ -168,16 +181,25 @@ impl Judge {
 impl Plan {
     fn new(layout: Layout, seen: &Seen, baseline: &Baseline, wanted: &[HashSet<u64>; 2]) -> Self {
         let kind = baseline.kinds.get(&layout.kind);
-        let (mut constants, mut others, mut all, mut sources) = (Vec::new(), Vec::new(), Vec::new(), [Vec::new(), Vec::new()]);
+        let (mut constants, mut others, mut all, mut sources) =
+            (Vec::new(), Vec::new(), Vec::new(), [Vec::new(), Vec::new()]);
         for slot in layout.slots {
             let node = seen.message.node(slot.index);
-            for (kept, wanted) in sources.iter_mut().zip(wanted) {
-                kept.extend([slot.name, slot.place].into_iter().filter(|id| wanted.contains(id)).map(|id| (slot.index, id, Path::of(node))));
+            let can_count = node.spec().format == Format::Number;
+            for (kept, wanted) in sources.iter_mut().zip(wanted).take(1 + usize::from(can_count)) {
+                kept.extend(
+                    [slot.name, slot.place]
+                        .into_iter()
+                        .filter(|id| wanted.contains(id))
+                        .map(|id| (slot.index, id, Path::of(node))),
+                );
             }
             let rules = baseline.slots.get(&slot.id).map_or(&[][..], Vec::as_slice);
             match rules {
                 [] => continue,
-                [Rule { expectation: Expectation::OneOf(values), .. }] if values.len() == 1 && is_public_number(node) => {
+                [Rule { expectation: Expectation::OneOf(values), .. }]
+                    if values.len() == 1 && is_public_number(node) =>
+                {
                     constants.push((slot.index, values[0].digest));
                 }
                 _ => others.push(slot),
@@ -186,7 +208,16 @@ impl Plan {
         }
         let outline = kind.and_then(|kind| kind.outline.as_ref());
         let (appeared, vanished) = outline.map(|outline| differences(outline, &layout.paths, seen)).unwrap_or_default();
-        Self { support: kind.map(|kind| kind.support), kind: layout.kind, constants, others, all, sources, appeared, vanished }
+        Self {
+            support: kind.map(|kind| kind.support),
+            kind: layout.kind,
+            constants,
+            others,
+            all,
+            sources,
+            appeared,
+            vanished,
+        }
     }
 }
 
@@ -197,9 +228,11 @@ fn is_public_number(node: Node) -> bool {
 /// The outermost fields that are new, and the outermost that are missing.
 fn differences(outline: &Outline, paths: &[u64], seen: &Seen) -> (Vec<usize>, Vec<(usize, String)>) {
     let is_new = |node: Node| !outline.known.contains(&paths[node.index]);
-    let appeared = seen.message.nodes().filter(|&node| is_new(node) && !node.parent().is_some_and(is_new)).map(|node| node.index);
+    let appeared =
+        seen.message.nodes().filter(|&node| is_new(node) && !node.parent().is_some_and(is_new)).map(|node| node.index);
     let missing = outline.required.iter().filter(|(path, ..)| !paths.contains(path));
-    let vanished = missing.filter_map(|(_, parent, text)| Some((paths.iter().position(|path| path == parent)?, text.clone())));
+    let vanished =
+        missing.filter_map(|(_, parent, text)| Some((paths.iter().position(|path| path == parent)?, text.clone())));
     (appeared.collect(), vanished.collect())
 }
 
@@ -228,15 +261,22 @@ fn deviation(rule: &Rule, slot: Slot, seen: &Seen, scope: &Scope, memory: &mut M
         Expectation::OneOf(values) if values.iter().any(|value| value.digest == digest) => None,
         Expectation::OneOf(values) => {
             let nearest = values.iter().min_by_key(|value| xor(&value.bits, &node.bytes()).count())?;
-            against(nearest, if values.len() > 1 { "one of its values in training" } else { "its constant value in training" })
+            against(
+                nearest,
+                if values.len() > 1 { "one of its values in training" } else { "its constant value in training" },
+            )
         }
         Expectation::PerNode(values) => against(values.get(&scope.node)?, "what this node sent in training"),
         Expectation::PerDevice(values) => match values.get(&scope.device?) {
             Some(value) => against(value, "what this device sent in training"),
             None => {
                 let first = || (Value::of(node, seen.pseudonyms), seen.cite.clone());
-                let (value, cite) = memory.devices.admit(mix(scope.device?, slot.id), seen.envelope.time, 24 * HOUR, first)?;
-                Some(Deviation { source: Some((cite.clone(), None)), ..against(value, "what this device sent before")? })
+                let (value, cite) =
+                    memory.devices.admit(mix(scope.device?, slot.id), seen.envelope.time, 24 * HOUR, first)?;
+                Some(Deviation {
+                    source: Some((cite.clone(), None)),
+                    ..against(value, "what this device sent before")?
+                })
             }
         },
         Expectation::Echo(source) => {
@@ -245,7 +285,8 @@ fn deviation(rule: &Rule, slot: Slot, seen: &Seen, scope: &Scope, memory: &mut M
         }
         Expectation::Counter { name, step } => {
             let earlier = earlier(scope.counters, *name)?;
-            let next = Some(wrap(earlier.digest.wrapping_add(*step), node.field().len)).filter(|&next| next != digest)?;
+            let next =
+                Some(wrap(earlier.digest.wrapping_add(*step), node.field().len)).filter(|&next| next != digest)?;
             following(earlier, Value { digest: next, shown: next.into(), bits: Vec::new() }, "a counter's next value")
         }
     }
@@ -280,14 +321,26 @@ fn remember(plan: &Plan, seen: &Seen, scope: &Scope, deviations: &[Deviation], m
             let bits = match node.spec().format {
                 _ if is_private(node) || node.field().len > 64 => None,
                 Format::Number => Some(node.number()),
-                _ => Some(node.bytes().iter().zip((0..8).rev()).fold(0, |packed, (&byte, at)| packed | u64::from(byte) << (8 * at))),
+                _ => Some(
+                    node.bytes()
+                        .iter()
+                        .zip((0..8).rev())
+                        .fold(0, |packed, (&byte, at)| packed | u64::from(byte) << (8 * at)),
+                ),
             };
             let digest = seen.pseudonyms.value_digest(node);
             match kept.iter_mut().find(|earlier| earlier.source == *source) {
                 // An echo's first occurrence is the one to cite, unless loss since then would disqualify it.
                 Some(earlier) if is_echo && earlier.digest == digest && !seen.lossy_since(earlier.cite.time) => {}
                 known => {
-                    let earlier = Earlier { source: *source, digest, bits, place: node.place(), path: path.clone(), cite: seen.cite.clone() };
+                    let earlier = Earlier {
+                        source: *source,
+                        digest,
+                        bits,
+                        place: node.place(),
+                        path: path.clone(),
+                        cite: seen.cite.clone(),
+                    };
                     match known {
                         Some(known) => *known = earlier,
                         None => kept.push(earlier),
@@ -323,7 +376,8 @@ fn changed_values(seen: &Seen, deviations: Vec<Deviation>) -> Finding {
         let cited = finding.fields.len();
         finding = finding.blame(seen.spot(node), deviation.expected);
         if let Some(blame) = finding.fields.get_mut(cited).filter(|blame| blame.wrong_bits.is_empty()) {
-            blame.wrong_bits = xor(&deviation.expected_bits, &node.bytes()).map(|bit| node.place().bit_offset + bit).collect();
+            blame.wrong_bits =
+                xor(&deviation.expected_bits, &node.bytes()).map(|bit| node.place().bit_offset + bit).collect();
         }
         if let Some((cite, spot)) = deviation.source {
             finding = spot.into_iter().fold(finding.citing([&cite]), Finding::compare);
@@ -334,8 +388,12 @@ fn changed_values(seen: &Seen, deviations: Vec<Deviation>) -> Finding {
 
 fn changed_structure(seen: &Seen, plan: &Plan, support: u32) -> Option<Finding> {
     let title = match (plan.appeared.first(), plan.vanished.first()) {
-        (Some(&index), _) => format!("{} has {}, which it never had in training", seen.cite.name, seen.message.node(index).spec().name),
-        (None, Some((_, path))) => format!("{} lacks {}, which it always had in training", seen.cite.name, path.rsplit('.').next()?),
+        (Some(&index), _) => {
+            format!("{} has {}, which it never had in training", seen.cite.name, seen.message.node(index).spec().name)
+        }
+        (None, Some((_, path))) => {
+            format!("{} lacks {}, which it always had in training", seen.cite.name, path.rsplit('.').next()?)
+        }
         (None, None) => return None,
     };
     let mut finding = CHECK.raise(seen, severity(support), title).about(plan.kind);
@@ -343,7 +401,10 @@ fn changed_structure(seen: &Seen, plan: &Plan, support: u32) -> Option<Finding> 
         finding = finding.blame(Spot::new(seen.message.node(index), "present".into()), "absent");
     }
     for (group, path) in &plan.vanished {
-        finding = finding.blame(Spot { path: path.clone().into(), place: seen.message.node(*group).place(), value: "absent".into() }, "present");
+        finding = finding.blame(
+            Spot { path: path.clone().into(), place: seen.message.node(*group).place(), value: "absent".into() },
+            "present",
+        );
     }
     Some(finding)
 }

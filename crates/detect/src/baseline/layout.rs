@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cellwitness_track::{IdentityKind, Seen, mix};
-use cellwitness_wire::{Format, Key, Node, Privacy};
+use cellwitness_wire::{Format, Key, Node, Privacy, key};
 use foldhash::HashMap;
 
 /// Distinct arrangements of fields that are kept worked out.
@@ -33,17 +33,20 @@ pub struct Layout {
 
 impl Layout {
     pub fn of(seen: &Seen) -> Self {
-        let kind = nested_messages(seen).fold(mix(Key::of(seen.message.name).0, seen.downstream.into()), |kind, node| mix(kind, node.spec().key.0));
+        let kind = nested_messages(seen)
+            .fold(mix(Key::of(seen.message.name).0, seen.downstream.into()), |kind, node| mix(kind, node.spec().key.0));
         let (mut paths, mut slots, mut repeats) = (Vec::<u64>::new(), Vec::new(), HashMap::<u64, u64>::default());
         for node in seen.message.nodes() {
             let name = node.spec().key.0;
             let path = mix(node.parent().map_or(0, |parent| paths[parent.index]), name);
             paths.push(path);
-            if node.spec().is_group() || node.spec().privacy == Privacy::Secret {
+            // Ciphered bytes are noise, and once they are opened their own fields stand for them.
+            if node.spec().is_group() || node.spec().privacy == Privacy::Secret || node.spec().key == key!("ciphered") {
                 continue;
             }
             let repeat = repeats.entry(path).and_modify(|repeat| *repeat += 1).or_default();
-            let (place, element) = (mix(path, *repeat), mix(node.parent().map_or(0, |parent| parent.spec().key.0), name));
+            let (place, element) =
+                (mix(path, *repeat), mix(node.parent().map_or(0, |parent| parent.spec().key.0), name));
             slots.push(Slot { index: node.index, id: mix(kind, place), place, element, name });
         }
         Self { kind, slots, paths }
@@ -69,7 +72,9 @@ impl<T> Shapes<T> {
     pub fn get(&mut self, seen: &Seen, work_out: impl FnOnce(Layout) -> T) -> Arc<T> {
         let start = seen.message.name.as_ptr().addr() as u64 ^ u64::from(seen.downstream);
         let shape = seen.message.fields.iter().fold(start, |shape, field| {
-            shape.rotate_left(7).wrapping_add((field.spec.key.0 ^ u64::from(field.parent)).wrapping_mul(0x9e37_79b9_7f4a_7c15) ^ shape >> 11)
+            shape.rotate_left(7).wrapping_add(
+                (field.spec.key.0 ^ u64::from(field.parent)).wrapping_mul(0x9e37_79b9_7f4a_7c15) ^ shape >> 11,
+            )
         });
         if self.0.len() >= MOST_SHAPES {
             self.0.clear();
@@ -94,7 +99,10 @@ pub struct Scope {
 
 impl Scope {
     pub fn of(seen: &Seen) -> Self {
-        let device = seen.subscriber.filter(|subscriber| subscriber.kind != IdentityKind::Device).map(|subscriber| subscriber.key);
+        let device = seen
+            .subscriber
+            .filter(|subscriber| subscriber.kind != IdentityKind::Device)
+            .map(|subscriber| subscriber.key);
         let party = seen.subscriber.map(|subscriber| subscriber.key).or(seen.conversation);
         let direction = mix(seen.message.protocol as u64, seen.downstream.into());
         Self {
@@ -110,4 +118,13 @@ impl Scope {
 /// The low `len` bits.
 pub fn wrap(value: u64, len: u32) -> u64 {
     value & u64::MAX.checked_shr(64 - len.min(64)).unwrap_or(0)
+}
+
+/// A clock or a key set id, which can stand still for a whole training capture.
+pub fn drifts(node: Node) -> bool {
+    let is_drifting = |name: &str| {
+        name.contains("key-set")
+            || name.split('-').any(|word| ["time", "timestamp", "date", "ksi", "ngksi"].contains(&word))
+    };
+    std::iter::successors(Some(node), |node| node.parent()).take(3).any(|node| is_drifting(node.spec().name))
 }

@@ -8,7 +8,7 @@ use cellwitness_wire::{Format, HOUR, Node, Table};
 use foldhash::HashMap;
 
 use super::evidence::{Hypothesis, SlotEvidence, Traits, Witnesses};
-use super::layout::{Layout, Scope, Shapes, Slot, wrap};
+use super::layout::{Layout, Scope, Shapes, Slot, drifts, wrap};
 use super::model::Value;
 
 const MOST_SLOTS: usize = 200_000;
@@ -57,7 +57,16 @@ pub struct Learner {
 impl Default for Learner {
     fn default() -> Self {
         let (shapes, protocols, kinds, slots, steps) = Default::default();
-        Self { shapes, messages: 0, ids_vary: false, protocols, kinds, slots, steps, earlier: Table::new(3 * MOST_CONVERSATIONS) }
+        Self {
+            shapes,
+            messages: 0,
+            ids_vary: false,
+            protocols,
+            kinds,
+            slots,
+            steps,
+            earlier: Table::new(3 * MOST_CONVERSATIONS),
+        }
     }
 }
 
@@ -68,7 +77,8 @@ impl Learner {
 
     pub fn learn(&mut self, seen: &Seen) {
         let (layout, scope) = (self.shapes.get(seen, |layout| layout), Scope::of(seen));
-        let digests: Vec<u64> = layout.slots.iter().map(|slot| seen.pseudonyms.value_digest(seen.message.node(slot.index))).collect();
+        let digests: Vec<u64> =
+            layout.slots.iter().map(|slot| seen.pseudonyms.value_digest(seen.message.node(slot.index))).collect();
         if seen.message.damage.is_none() && self.slots.len() < MOST_SLOTS {
             self.messages += 1;
             self.protocols.insert(seen.message.protocol);
@@ -84,7 +94,8 @@ impl Learner {
             if earlier.len() > MOST_SOURCES {
                 earlier.clear();
             }
-            for (slot, &digest) in layout.slots.iter().zip(&digests) {
+            let can_count = |slot: &Slot| seen.message.node(slot.index).spec().format == Format::Number;
+            for (slot, &digest) in layout.slots.iter().zip(&digests).filter(|(slot, _)| by_place || can_count(slot)) {
                 let value = Earlier { name: slot.name, digest, time };
                 earlier.insert(slot.name, value);
                 earlier.extend(by_place.then_some((slot.place, value)));
@@ -98,7 +109,13 @@ impl Learner {
         kind.witnesses.add(witness);
         for (node, &path) in seen.message.nodes().zip(&layout.paths) {
             let parent = node.parent().map_or(0, |parent| layout.paths[parent.index]);
-            let fresh = || PathEvidence { parent, text: node.path(), messages: 0, last_message: 0, witnesses: Witnesses::default() };
+            let fresh = || PathEvidence {
+                parent,
+                text: node.path(),
+                messages: 0,
+                last_message: 0,
+                witnesses: Witnesses::default(),
+            };
             let evidence = kind.paths.entry(path).or_insert_with(fresh);
             evidence.messages += u64::from(std::mem::replace(&mut evidence.last_message, kind.samples) != kind.samples);
             evidence.witnesses.add(witness);
@@ -114,7 +131,9 @@ impl Learner {
         if let Some(earlier) = scope.echoes.and_then(|key| self.earlier.get(&key)) {
             if evidence.samples <= PROPOSING_SAMPLES {
                 let is_wide = node.field().len >= 24 && digest >= UNLIKELY_MATCH;
-                for (&source, _) in earlier.iter().filter(|(_, it)| it.name == slot.name || is_wide && it.digest == digest) {
+                for (&source, _) in
+                    earlier.iter().filter(|(_, it)| it.name == slot.name || is_wide && it.digest == digest)
+                {
                     if evidence.echoes.iter().all(|(known, _)| *known != source) {
                         evidence.echoes.push((source, Hypothesis::default()));
                     }
@@ -138,12 +157,10 @@ impl Learner {
 }
 
 fn traits(node: Node) -> Traits {
-    let names = std::iter::successors(Some(node), |node| node.parent()).take(3).map(|node| node.spec().name);
-    let drifts = |name: &str| name.contains("key-set") || name.split('-').any(|word| ["time", "timestamp", "date", "ksi", "ngksi"].contains(&word));
     Traits {
         bits: node.field().len,
         is_digits: node.spec().format == Format::Digits,
         is_labelled: !node.spec().labels.is_empty(),
-        drifts: names.into_iter().any(drifts),
+        drifts: drifts(node),
     }
 }

@@ -8,6 +8,6 @@ mod learner;
 mod model;
 
 pub use judge::{CHECK, Judge, Memory};
-pub use layout::{Layout, Shapes, Slot};
+pub use layout::{Layout, Shapes, Slot, drifts};
 pub use learner::Learner;
 pub use model::{Baseline, Census};

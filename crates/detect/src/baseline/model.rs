@@ -50,7 +50,10 @@ pub enum Expectation {
     /// The latest earlier field with this name or place.
     Echo(u64),
     /// The sender's previous field of this name, plus the step.
-    Counter { name: u64, step: u64 },
+    Counter {
+        name: u64,
+        step: u64,
+    },
 }
 
 #[derive(Clone, Serialize, Deserialize)]

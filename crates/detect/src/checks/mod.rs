@@ -1,9 +1,9 @@
 //! The checks that need no training. Each has its own file, and one line in the list below.
 
 use cellwitness_track::Attempt;
+use cellwitness_track::Seen;
 use cellwitness_track::access::{IdMismatch, NasStep, RrcStep, Signalling};
 use cellwitness_track::roaming::{Operation, UserPacket};
-use cellwitness_track::Seen;
 use cellwitness_wire::Node;
 use cellwitness_wire::protocols::Protocol::{self, Diameter, F1ap, Gtpu, Gtpv1, Gtpv2, Map, Ngap, S1ap};
 

@@ -42,13 +42,20 @@ impl Episode {
     }
 
     /// A finding, or its growth, once there are at least `crowd` flows. `explain` gives the fingerprint and the scores.
-    pub fn report(&mut self, class: &str, crowd: usize, explain: impl FnOnce(&[f32]) -> (String, Learned)) -> Option<Finding> {
+    pub fn report(
+        &mut self,
+        class: &str,
+        crowd: usize,
+        explain: impl FnOnce(&[f32]) -> (String, Learned),
+    ) -> Option<Finding> {
         if self.reported.is_none() {
             self.flows.retain(|flow| flow.time + WINDOW >= self.last_time);
         }
         let first = self.flows.first().filter(|_| self.reported.is_some() || self.flows.len() >= crowd)?;
         let room = MOST_DEVICES - self.devices.len();
-        self.devices.extend(self.flows.iter().map(|flow| flow.device.to_string()).collect::<BTreeSet<_>>().into_iter().take(room));
+        self.devices.extend(
+            self.flows.iter().map(|flow| flow.device.to_string()).collect::<BTreeSet<_>>().into_iter().take(room),
+        );
         let finding = self.reported.get_or_insert_with(|| {
             let (fingerprint, learned) = explain(&self.example);
             let protocol = match first.protocol {
@@ -57,8 +64,12 @@ impl Episode {
                 17 => "UDP",
                 _ => "IP",
             };
-            let title = format!("{protocol} flows of class {class} load {}: {fingerprint}", first.node);
-            let finding = CHECK.raise(&Finding::on(&cite(first), None, &first.node), Severity::High, title).about(Key::of(class).0).about(first.time);
+            let gist: Vec<_> = fingerprint.split("; ").take(2).collect();
+            let title = format!("{protocol} flows of class {class} load {}: {}", first.node, gist.join("; "));
+            let finding = CHECK
+                .raise(&Finding::on(&cite(first), None, &first.node), Severity::High, title)
+                .about(Key::of(class).0)
+                .about(first.time);
             Finding { learned: Some(Box::new(learned)), ..finding }
         });
         let mut growth = Finding { count: self.flows.len() as u64, blamed: cite(first), ..finding.clone() };

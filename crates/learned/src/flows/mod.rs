@@ -23,6 +23,10 @@ pub enum Scope {
 
 fn count(table: &mut FlowTable, traffic: &Traffic, mut emit: impl FnMut(&FlowRow)) {
     let (envelope, owner) = (traffic.envelope, traffic.subscriber.map(|subscriber| subscriber.key));
-    let tunnel = traffic.teid.map(|teid| Tunnel { teid, source: envelope.ends.source.ip(), destination: envelope.ends.destination.ip() });
+    let tunnel = traffic.teid.map(|teid| Tunnel {
+        teid,
+        source: envelope.ends.source.ip(),
+        destination: envelope.ends.destination.ip(),
+    });
     table.packet(envelope.time, envelope.frame, traffic.packet, tunnel, owner, &mut emit);
 }

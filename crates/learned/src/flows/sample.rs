@@ -36,7 +36,10 @@ impl Reservoirs {
 
 impl Sample {
     pub fn new(room: usize, seed: u64) -> Self {
-        Self { table: FlowTable::default(), reservoirs: Reservoirs { kinds: Default::default(), room, random: Random::seed_from_u64(seed) } }
+        Self {
+            table: FlowTable::default(),
+            reservoirs: Reservoirs { kinds: Default::default(), room, random: Random::seed_from_u64(seed) },
+        }
     }
 
     pub fn add(&mut self, traffic: &Traffic) {

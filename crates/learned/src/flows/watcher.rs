@@ -56,7 +56,14 @@ impl Names {
         let owner = row.owner.map(|key| self.revealed.get(&key).cloned().unwrap_or(Subscriber::with_key(key)));
         let device = owner.unwrap_or_else(|| self.pseudonyms.device_at(row.source.ip()));
         let node = Address::Ip(row.tunnel.map_or(row.destination.ip(), |tunnel| tunnel.destination));
-        (!row.repeat).then(|| (row.values[..WIDTH].to_vec(), Flow { frame: row.last_frame, time: row.last_time, protocol: row.protocol, device, node }))
+        // A short flow is best shown by the packet that began it, and a running one by its latest.
+        let (frame, time) = if row.last_time < row.first_time + SECOND {
+            (row.first_frame, row.first_time)
+        } else {
+            (row.last_frame, row.last_time)
+        };
+        (!row.repeat)
+            .then(|| (row.values[..WIDTH].to_vec(), Flow { frame, time, protocol: row.protocol, device, node }))
     }
 }
 
@@ -71,7 +78,13 @@ impl FloodWatcher {
             Kind::Evolving => Model::Evolving(Evolver::new(detector, &COLUMNS)?.into()),
             _ => Model::Fixed(RowScorer::new(detector, &COLUMNS)?),
         };
-        Ok(Self { model, lineage, scope, names: Names { pseudonyms, revealed: Table::new(MOST_REVEALED) }, state: State::default() })
+        Ok(Self {
+            model,
+            lineage,
+            scope,
+            names: Names { pseudonyms, revealed: Table::new(MOST_REVEALED) },
+            state: State::default(),
+        })
     }
 
     fn score(&mut self) {
@@ -91,7 +104,12 @@ impl FloodWatcher {
                 formed.members.into_iter().for_each(|flow| _ = self.state.episode(&formed.name, flow));
             }
         }
-        let unknown = self.state.episodes.iter().find(|((class, _), _)| class == UNKNOWN).map(|(_, episode)| episode.example.clone());
+        let unknown = self
+            .state
+            .episodes
+            .iter()
+            .find(|((class, _), _)| class == UNKNOWN)
+            .map(|(_, episode)| episode.example.clone());
         for ((class, _), episode) in &mut self.state.episodes {
             if episode.example.is_empty() {
                 // A class that has only just formed has no row of its own yet.
@@ -124,9 +142,14 @@ impl Model {
             Self::Fixed(scorer) => (scorer.detector(), (example.len() == WIDTH).then(|| scorer.explain(example))),
         };
         let fingerprint = detector.class(class).and_then(|class| class.fingerprint.as_ref());
-        let words = fingerprint.map(ToString::to_string).or_else(|| Some(explanation.as_ref()?.in_words(3))).unwrap_or_default();
+        let words = fingerprint
+            .map(ToString::to_string)
+            .or_else(|| Some(explanation.as_ref()?.in_words(3)))
+            .unwrap_or_default();
         let marks = fingerprint.into_iter().flat_map(|fingerprint| &fingerprint.marks).take(crate::MOST_DRIVERS);
-        let attention = marks.map(|mark| (mark.feature.clone(), mark.attention_before.into(), mark.attention_after.into())).collect();
+        let attention = marks
+            .map(|mark| (mark.feature.clone(), mark.attention_before.into(), mark.attention_after.into()))
+            .collect();
         let learned = explanation.map(|explanation| crate::learned(explanation, |name| name)).unwrap_or_default();
         (words, Learned { class: class.into(), attention, ..learned })
     }
@@ -164,7 +187,8 @@ impl Watcher for FloodWatcher {
     }
 
     fn restore(&mut self, saved: &[u8]) -> Result<(), String> {
-        let (lineage, state, evolver): (u64, State, Option<_>) = rmp_serde::from_slice(saved).map_err(|error| error.to_string())?;
+        let (lineage, state, evolver): (u64, State, Option<_>) =
+            rmp_serde::from_slice(saved).map_err(|error| error.to_string())?;
         if lineage != self.lineage {
             return Err("its classes evolved from another flow model; give that model, or another --state".into());
         }

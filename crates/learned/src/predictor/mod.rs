@@ -8,7 +8,7 @@ mod watcher;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cellwitness_detect::baseline::{Layout, Slot};
+use cellwitness_detect::baseline::{Layout, Slot, drifts};
 use cellwitness_learn::messages::BitPredictor;
 use cellwitness_track::{Seen, is_private, mix};
 use cellwitness_wire::Format;
@@ -94,7 +94,11 @@ fn party(seen: &Seen) -> Option<u64> {
 fn small_slots(layout: &Layout, seen: &Seen) -> Vec<Slot> {
     let is_small = |slot: &&Slot| {
         let node = seen.message.node(slot.index);
-        node.spec().format == Format::Number && (1..=WIDEST_CHOICE).contains(&node.field().len) && node.number() <= 255 && !is_private(node)
+        node.spec().format == Format::Number
+            && (1..=WIDEST_CHOICE).contains(&node.field().len)
+            && node.number() <= 255
+            && !is_private(node)
+            && !drifts(node)
     };
     layout.slots.iter().filter(is_small).copied().collect()
 }

@@ -57,8 +57,11 @@ impl Teacher {
             values.entry(slot.id).or_insert((slot.name, BTreeSet::new())).1.insert(value);
         }
         // A counter takes few values in some kinds of message, but it is no choice.
-        let counters: BTreeSet<u64> = values.values().filter(|(_, values)| values.len() > 4 * MOST_VALUES).map(|(name, _)| *name).collect();
-        let is_choice = |(name, values): &(u64, BTreeSet<u8>)| (2..=MOST_VALUES).contains(&values.len()) && !counters.contains(name);
+        let counters: BTreeSet<u64> =
+            values.values().filter(|(_, values)| values.len() > 4 * MOST_VALUES).map(|(name, _)| *name).collect();
+        let is_choice = |(name, values): &(u64, BTreeSet<u8>)| {
+            (2..=MOST_VALUES).contains(&values.len()) && !counters.contains(name)
+        };
         let choices: BTreeSet<u64> = values.iter().filter(|(_, slot)| is_choice(slot)).map(|(&id, _)| id).collect();
 
         let (mut pasts, mut examples) = (HashMap::<u64, Past>::default(), BTreeMap::<u64, Vec<Example>>::new());
@@ -67,9 +70,18 @@ impl Teacher {
             if past.kinds[2] != 0 && kind.len() < MOST_EXAMPLES {
                 kind.push(Example { record, facts: past.facts(), approach: past.approach() });
             }
-            past.follow(record.shape.0, record.slots().filter(|(slot, _)| choices.contains(&slot.id)).map(|(slot, value)| (slot.element, value)));
+            past.follow(
+                record.shape.0,
+                record
+                    .slots()
+                    .filter(|(slot, _)| choices.contains(&slot.id))
+                    .map(|(slot, value)| (slot.element, value)),
+            );
         }
-        let kinds = examples.into_iter().filter_map(|(kind, examples)| Some((kind, train(&examples, &choices, seed)?))).collect();
+        let kinds = examples
+            .into_iter()
+            .filter_map(|(kind, examples)| Some((kind, train(&examples, &choices, seed)?)))
+            .collect();
         Predictor { choices, kinds }
     }
 }
@@ -84,38 +96,56 @@ fn common<T: Ord + Copy>(items: impl Iterator<Item = T>) -> Vec<(T, usize)> {
 }
 
 fn train(examples: &[Example], choices: &BTreeSet<u64>, seed: u64) -> Option<KindPredictor> {
-    let set_bits = examples.iter().flat_map(|example| example.record.slots()).filter(|(slot, _)| choices.contains(&slot.id));
+    let set_bits =
+        examples.iter().flat_map(|example| example.record.slots()).filter(|(slot, _)| choices.contains(&slot.id));
     let bits = common(set_bits.flat_map(|(slot, value)| (0..8).map(move |bit| (slot.id, bit, value >> bit & 1 == 1))));
-    let varies = |&(id, bit, is_set): &(u64, u32, bool)| is_set && bits.iter().any(|(other, _)| *other == (id, bit, false));
-    let outputs: Vec<(u64, u32)> = bits.iter().map(|(bit, _)| *bit).filter(varies).map(|(id, bit, _)| (id, bit)).take(MOST_OUTPUTS).collect();
+    let varies =
+        |&(id, bit, is_set): &(u64, u32, bool)| is_set && bits.iter().any(|(other, _)| *other == (id, bit, false));
+    let outputs: Vec<(u64, u32)> =
+        bits.iter().map(|(bit, _)| *bit).filter(varies).map(|(id, bit, _)| (id, bit)).take(MOST_OUTPUTS).collect();
     let facts = common(examples.iter().flat_map(|example| example.facts.iter().copied()));
-    let inputs: Vec<u64> = facts.into_iter().filter(|(_, count)| *count < examples.len()).map(|(fact, _)| fact).take(MOST_INPUTS).collect();
+    let inputs: Vec<u64> = facts
+        .into_iter()
+        .filter(|(_, count)| *count < examples.len())
+        .map(|(fact, _)| fact)
+        .take(MOST_INPUTS)
+        .collect();
     if inputs.is_empty() || outputs.is_empty() {
         return None;
     }
     let encode = |example: &Example| {
-        let bit = |&(id, bit): &(u64, u32)| example.record.slots().find(|(slot, _)| slot.id == id).map(|(_, value)| value >> bit & 1 == 1);
+        let bit = |&(id, bit): &(u64, u32)| {
+            example.record.slots().find(|(slot, _)| slot.id == id).map(|(_, value)| value >> bit & 1 == 1)
+        };
         BitExample { context: KindPredictor::context(&inputs, &example.facts), bits: outputs.iter().map(bit).collect() }
     };
     // Whole devices are held out, so that a habit of one device is not taken for a rule.
     let is_held_out = |example: &&Example| example.record.party.is_multiple_of(3);
     let taught: Vec<_> = examples.iter().filter(|example| !is_held_out(example)).map(encode).collect();
     let mut network = BitPredictor::new(inputs.len(), HIDDEN, outputs.len(), seed);
-    network.train((!taught.is_empty()).then_some(&taught[..])?, Training { epochs: 40, rate: 0.02, seed, ..Training::default() }, &|_| ());
+    network.train(
+        (!taught.is_empty()).then_some(&taught[..])?,
+        Training { epochs: 40, rate: 0.02, seed, ..Training::default() },
+        &|_| (),
+    );
 
-    let approaches: BTreeSet<u64> = common(examples.iter().map(|example| example.approach)).into_iter().map(|(approach, _)| approach).collect();
+    let approaches: BTreeSet<u64> =
+        common(examples.iter().map(|example| example.approach)).into_iter().map(|(approach, _)| approach).collect();
     // For each output: how often it was confidently right on a 0 and on a 1, and whether it was ever confidently wrong.
     let mut scores = vec![([0; 2], false); outputs.len()];
     for example in examples.iter().filter(|example| approaches.contains(&example.approach)) {
         let BitExample { context, bits } = encode(example);
-        for ((probability, bit), (right, was_wrong)) in network.predict(&context).into_iter().zip(bits).zip(&mut scores) {
+        for ((probability, bit), (right, was_wrong)) in network.predict(&context).into_iter().zip(bits).zip(&mut scores)
+        {
             if let Some((guess, bit)) = confident(probability).zip(bit) {
                 right[usize::from(bit)] += usize::from(guess == bit && is_held_out(&example));
                 *was_wrong |= guess != bit;
             }
         }
     }
-    let trusted = scores.iter().map(|(right, was_wrong)| !was_wrong && right.iter().all(|&count| count >= LEAST_SUPPORT / 3));
-    let outputs: Vec<_> = outputs.into_iter().zip(trusted).map(|((id, bit), is_trusted)| (id, bit, is_trusted)).collect();
+    let trusted =
+        scores.iter().map(|(right, was_wrong)| !was_wrong && right.iter().all(|&count| count >= LEAST_SUPPORT / 3));
+    let outputs: Vec<_> =
+        outputs.into_iter().zip(trusted).map(|((id, bit), is_trusted)| (id, bit, is_trusted)).collect();
     outputs.iter().any(|output| output.2).then_some(KindPredictor { inputs, outputs, approaches, network })
 }

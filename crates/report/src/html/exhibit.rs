@@ -21,7 +21,8 @@ pub struct Exhibit {
 
 impl Exhibit {
     pub fn of(finding: &Finding, evidence: &Evidence, reveal: bool) -> Self {
-        let (mut exhibit, mut dissector, mut correlator) = (Self::default(), Dissector::default(), Correlator::default());
+        let (mut exhibit, mut dissector, mut correlator) =
+            (Self::default(), Dissector::default(), Correlator::default());
         let mut shared = Shared { pseudonyms: Pseudonyms::new(&[], false), keyring: None, coverage: Tally::default() };
         let mut frames: Vec<_> = Evidence::wanted([finding]).into_iter().filter_map(|id| evidence.frame(id)).collect();
         frames.sort_by_key(|frame| (frame.time, frame.id));
@@ -39,16 +40,23 @@ impl Exhibit {
         // Bytes between fields are tags and lengths, unless the decoder lost its way or stepped over something.
         let is_understood = message.damage.is_none() && message.unknown_parts == 0;
         let is_in_finding = |node: Node| {
-            finding.fields.iter().any(|blame| blame.spot.place == node.place() && blame.spot.value == Shown::clear(node))
+            finding
+                .fields
+                .iter()
+                .any(|blame| blame.spot.place == node.place() && blame.spot.value == Shown::clear(node))
         };
-        let is_hidden = |node: Node| node.spec().privacy == Privacy::Secret || !reveal && is_private(node) && !is_in_finding(node);
-        let places = message.nodes().filter(|node| !node.spec().is_group() && node.spec().name != "ciphered").map(Node::place);
+        let is_hidden =
+            |node: Node| node.spec().privacy == Privacy::Secret || !reveal && is_private(node) && !is_in_finding(node);
+        let places =
+            message.nodes().filter(|node| !node.spec().is_group() && node.spec().name != "ciphered").map(Node::place);
         self.fields.extend(places.filter(|place| place.frame == finding.blamed.frame && place.bit_len > 0));
         // A layer that was opened comes after the field that hid it, and takes its place.
         for layer in message.nodes().filter(|node| node.parent().is_none()) {
             self.mark(message, bits_of(layer), is_understood);
             let leaves = || layer.descendants().filter(|node| !node.spec().is_group());
-            leaves().filter(|&node| !is_understood && !is_hidden(node)).for_each(|node| self.mark(message, bits_of(node), true));
+            leaves()
+                .filter(|&node| !is_understood && !is_hidden(node))
+                .for_each(|node| self.mark(message, bits_of(node), true));
             leaves().filter(|&node| is_hidden(node)).for_each(|node| self.mark(message, bits_of(node), false));
         }
     }

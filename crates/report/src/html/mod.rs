@@ -30,7 +30,13 @@ pub fn page(title: &str, body: &str) -> String {
 }
 
 /// With `reveal`, hex views show subscribers' identities.
-pub fn report(findings: &Findings, summary: &Summary, sources: &Sources, evidence: &Evidence, reveal: bool) -> Result<String, minijinja::Error> {
+pub fn report(
+    findings: &Findings,
+    summary: &Summary,
+    sources: &Sources,
+    evidence: &Evidence,
+    reveal: bool,
+) -> Result<String, minijinja::Error> {
     let mut templates = Environment::new();
     templates.add_template("report.html", include_str!("report.html"))?;
     templates.add_template("finding.html", include_str!("finding.html"))?;
@@ -40,13 +46,17 @@ pub fn report(findings: &Findings, summary: &Summary, sources: &Sources, evidenc
         if list.len() > LIST_BYTES {
             break;
         }
-        let detail = (listed < MOST_DETAILED && list.len() < DETAIL_BYTES).then(|| view::detail(finding, sources, evidence, reveal));
+        let detail = (listed < MOST_DETAILED && list.len() < DETAIL_BYTES)
+            .then(|| view::detail(finding, sources, evidence, reveal));
         (detailed, listed) = (detailed + usize::from(detail.is_some()), listed + 1);
         list += &template.render(context! { finding => view::heading(finding, sources), detail })?;
     }
     let total = ranked.len() as u64 + findings.left_out;
     let left_out = (detailed < total as usize).then(|| {
-        format!("Of {}, this page lists the worst {listed} and shows {detailed} in full. `--format jsonl` has the rest.", counted(total, "finding"))
+        format!(
+            "Of {}, this page lists the worst {listed} and shows {detailed} in full. `--format jsonl` has the rest.",
+            counted(total, "finding")
+        )
     });
     let body = templates.get_template("report.html")?.render(context! {
         overview => overview::of(findings, &ranked, summary),

@@ -36,7 +36,9 @@ fn bars(alerts: &[&Finding], (first, last): (u64, u64)) -> Vec<Value> {
         *bars[(at as usize).min(BARS - 1)].entry(finding.severity).or_default() += 1;
     }
     let tallest = bars.iter().map(|bar| bar.values().sum::<u64>()).max().unwrap_or(1);
-    let parts = |bar: &BTreeMap<_, u64>| bar.iter().map(|(severity, count)| json!([severity, (count * 100).div_ceil(tallest)])).collect::<Vec<_>>();
+    let parts = |bar: &BTreeMap<_, u64>| {
+        bar.iter().map(|(severity, count)| json!([severity, (count * 100).div_ceil(tallest)])).collect::<Vec<_>>()
+    };
     bars.iter().map(|bar| json!({"count": bar.values().sum::<u64>(), "parts": parts(bar)})).collect()
 }
 
@@ -48,5 +50,10 @@ fn busiest(alerts: &[&Finding], name: impl Fn(&Finding) -> String) -> Vec<Value>
     }
     let mut rows: Vec<_> = counts.into_iter().collect();
     rows.sort_by_key(|(_, counts)| Reverse(*counts));
-    rows.iter().take(MOST_ROWS).map(|(name, (all, succeeded))| json!({"name": name, "alerts": grouped(*all), "succeeded": grouped(*succeeded)})).collect()
+    rows.iter()
+        .take(MOST_ROWS)
+        .map(
+            |(name, (all, succeeded))| json!({"name": name, "alerts": grouped(*all), "succeeded": grouped(*succeeded)}),
+        )
+        .collect()
 }

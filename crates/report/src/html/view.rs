@@ -41,6 +41,8 @@ pub fn heading(finding: &Finding, sources: &Sources) -> Value {
 
 pub fn detail(finding: &Finding, sources: &Sources, evidence: &Evidence, reveal: bool) -> Value {
     let (check, exhibit) = (check_of(finding), Exhibit::of(finding, evidence, reveal));
+    // A flood's packets hold no dialogue, and no bytes that may be shown.
+    let is_flood = finding.check == cellwitness_detect::checks::learned::flood::CHECK.id;
     let field = |blame: &Blame| {
         json!({
             "path": short(&blame.spot.path),
@@ -62,8 +64,8 @@ pub fn detail(finding: &Finding, sources: &Sources, evidence: &Evidence, reveal:
         "fields": finding.fields.iter().take(MOST_FIELDS).map(field).collect::<Vec<_>>(),
         "path": finding.path.iter().map(stop).collect::<Vec<_>>(),
         "matrices": super::matrices::of(finding, evidence, &exhibit),
-        "ladder": ladder(finding, &exhibit),
-        "bytes": bytes(finding, evidence, &exhibit),
+        "ladder": ladder(finding, &exhibit).filter(|_| !is_flood),
+        "bytes": bytes(finding, evidence, &exhibit).filter(|_| !is_flood),
         "learned": finding.learned.as_deref().map(learned),
     })
 }
@@ -89,7 +91,8 @@ fn ladder(finding: &Finding, exhibit: &Exhibit) -> Option<Value> {
             json!({"from": from, "to": to, "y": y, "name": short(&cite.name), "frame": frame_number(cite.frame), "role": role})
         })
         .collect();
-    let lanes: Vec<_> = lanes.iter().enumerate().map(|(lane, address)| json!({"x": x(lane), "name": address})).collect();
+    let lanes: Vec<_> =
+        lanes.iter().enumerate().map(|(lane, address)| json!({"x": x(lane), "name": address})).collect();
     Some(json!({"width": LADDER_WIDTH, "height": 40 + 28 * rungs.len(), "lanes": lanes, "rungs": rungs}))
 }
 
@@ -99,18 +102,33 @@ fn bytes(finding: &Finding, evidence: &Evidence, exhibit: &Exhibit) -> Option<Va
     let first = blamed().next().map(|blame| blame.spot.place);
     let frame = evidence.frame(first.map_or(finding.blamed.frame, |place| place.frame))?;
     let mut known = exhibit.shown.range((frame.id, 0)..(frame.id, frame.bytes.len())).map(|((_, at), _)| *at);
-    let start = known.next()?.max(first.map_or(0, |place| (place.bit_offset as usize / 8).saturating_sub(MOST_BYTES / 2))) / 16 * 16;
+    let start =
+        known.next()?.max(first.map_or(0, |place| (place.bit_offset as usize / 8).saturating_sub(MOST_BYTES / 2))) / 16
+            * 16;
     let end = (known.next_back()? + 1).min(start + MOST_BYTES);
     let cell = |at: usize| {
         let here = || blamed().filter(|blame| blame.spot.place.frame == frame.id);
-        let covers = |blame: &Blame| (blame.spot.place.bit_offset as usize / 8..(blame.spot.place.bit_offset + blame.spot.place.bit_len).div_ceil(8) as usize).contains(&at);
+        let covers = |blame: &Blame| {
+            (blame.spot.place.bit_offset as usize / 8
+                ..(blame.spot.place.bit_offset + blame.spot.place.bit_len).div_ceil(8) as usize)
+                .contains(&at)
+        };
         let is_wrong = here().any(|blame| blame.wrong_bits.iter().any(|&bit| bit as usize / 8 == at));
         let text = match exhibit.shown.get(&(frame.id, at)) {
             Some(true) => format!("{:02x}", frame.bytes[at]),
             Some(false) => "··".into(),
             None => "  ".into(),
         };
-        (text, if is_wrong { "wrong" } else if here().any(covers) { "field" } else { "" })
+        (
+            text,
+            if is_wrong {
+                "wrong"
+            } else if here().any(covers) {
+                "field"
+            } else {
+                ""
+            },
+        )
     };
     let rows: Vec<_> = (start..end).step_by(16).map(|row| json!({"offset": format!("{row:04x}"), "cells": (row..end.min(row + 16)).map(cell).collect::<Vec<_>>()})).collect();
     Some(json!({"frame": frame_number(frame.id), "rows": rows}))
@@ -131,12 +149,23 @@ fn xor(blame: &Blame, evidence: &Evidence, exhibit: &Exhibit) -> Option<Vec<(u8,
 
 /// The waterfall from an ordinary row's score to this one's, and the attention, in percent of their charts' widths.
 fn learned(learned: &Learned) -> Value {
-    let mut steps: Vec<_> = learned.drivers.iter().take(MOST_DRIVERS).map(|driver| (short(driver.in_words()), driver.contribution)).collect();
-    steps.push(("all other features".into(), learned.score - learned.base - steps.iter().map(|step| step.1).sum::<f64>()));
-    let levels: Vec<f64> = std::iter::once(0.0).chain(steps.iter().map(|step| step.1)).scan(learned.base, |level, step| {
-        *level += step;
-        Some(*level)
-    }).collect();
+    let mut steps: Vec<_> = learned
+        .drivers
+        .iter()
+        .take(MOST_DRIVERS)
+        .map(|driver| (short(driver.in_words()), driver.contribution))
+        .collect();
+    steps.push((
+        "all other features".into(),
+        learned.score - learned.base - steps.iter().map(|step| step.1).sum::<f64>(),
+    ));
+    let levels: Vec<f64> = std::iter::once(0.0)
+        .chain(steps.iter().map(|step| step.1))
+        .scan(learned.base, |level, step| {
+            *level += step;
+            Some(*level)
+        })
+        .collect();
     let (low, high) = levels.iter().fold((f64::MAX, f64::MIN), |(low, high), &level| (low.min(level), high.max(level)));
     let percent = |size: f64, whole: f64| (size / whole.max(1e-12) * 1000.0).round() / 10.0;
     let waterfall = steps.iter().zip(levels.windows(2)).map(|((name, size), levels)| {

@@ -114,7 +114,9 @@ impl<'a> Plan<'a> {
             Relation::Generate => {
                 // The text may name a parameter of another derivation of the same key, such as that of a handover.
                 let may_be_elsewhere = self.edge.basis == Basis::Sentence && !is_key(source);
-                return varied?.effect(source, &[destination], destination).filter(|(holds, _)| *holds || !may_be_elsewhere);
+                return varied?
+                    .effect(source, &[destination], destination)
+                    .filter(|(holds, _)| *holds || !may_be_elsewhere);
             }
             Relation::Authentication => return at_relay?.forgery(source, destination),
             Relation::Confidentiality => (format!("reading {destination} without keys"), &["keystream"]),

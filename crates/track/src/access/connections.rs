@@ -77,17 +77,37 @@ impl<'a> Header<'a> {
 
 /// For a message that no known connection explains.
 pub fn is_sent_by_ran(name: &str) -> bool {
-    let from_core = ["NGSetupResponse", "NGSetupFailure", "S1SetupResponse", "S1SetupFailure", "HandoverPreparationFailure", "PathSwitchRequestFailure"];
-    let from_ran = ["InitialUEMessage", "HandoverRequired", "HandoverRequestAcknowledge", "HandoverCancel", "PathSwitchRequest", "UEContextReleaseRequest"];
+    let from_core = [
+        "NGSetupResponse",
+        "NGSetupFailure",
+        "S1SetupResponse",
+        "S1SetupFailure",
+        "HandoverPreparationFailure",
+        "PathSwitchRequestFailure",
+    ];
+    let from_ran = [
+        "InitialUEMessage",
+        "HandoverRequired",
+        "HandoverRequestAcknowledge",
+        "HandoverCancel",
+        "PathSwitchRequest",
+        "UEContextReleaseRequest",
+    ];
     let endings = ["Response", "Failure", "Complete", "Indication", "Notify", "Report"];
     !from_core.contains(&name)
-        && (from_ran.contains(&name) || name.starts_with("Uplink") || matches!(name, "NGSetupRequest" | "S1SetupRequest") || endings.iter().any(|ending| name.ends_with(ending)))
+        && (from_ran.contains(&name)
+            || name.starts_with("Uplink")
+            || matches!(name, "NGSetupRequest" | "S1SetupRequest")
+            || endings.iter().any(|ending| name.ends_with(ending)))
 }
 
 pub enum Found {
     One(u64),
     /// The two ids disagree: the connection that each of them names.
-    Conflict { by_ran: Option<u64>, by_core: Option<u64> },
+    Conflict {
+        by_ran: Option<u64>,
+        by_core: Option<u64>,
+    },
     /// No room for another connection.
     Untracked,
     Unattached,
@@ -122,14 +142,22 @@ fn node_key(core: SocketAddr, id: u64) -> u64 {
 }
 
 impl Connections {
-    pub fn find(&mut self, header: &Header, envelope: &Envelope, generation: Generation, pseudonyms: &Pseudonyms) -> Found {
-        let (link, ran_id, core_id) = (envelope.link, header.ran_id.map(Node::number), header.core_id.map(Node::number));
+    pub fn find(
+        &mut self,
+        header: &Header,
+        envelope: &Envelope,
+        generation: Generation,
+        pseudonyms: &Pseudonyms,
+    ) -> Found {
+        let (link, ran_id, core_id) =
+            (envelope.link, header.ran_id.map(Node::number), header.core_id.map(Node::number));
         if header.procedure == Procedure::Unattached || ran_id.or(core_id).is_none() {
             return Found::Unattached;
         }
         let by_ran = ran_id.and_then(|id| self.ids.get(&ran_key(link, id))).copied();
         let known_core_id = by_ran.and_then(|handle| self.live.get(&handle)?.core_id);
-        let begins = matches!(header.procedure, Procedure::InitialMessage | Procedure::HandoverRequest | Procedure::PathSwitch);
+        let begins =
+            matches!(header.procedure, Procedure::InitialMessage | Procedure::HandoverRequest | Procedure::PathSwitch);
         if let Some(handle) = by_ran.filter(|_| !begins && (core_id.is_none() || known_core_id == core_id)) {
             return Found::One(handle);
         }
@@ -144,7 +172,9 @@ impl Connections {
             _ if envelope.gap_at > 0 && envelope.time < envelope.gap_at + MINUTE => None,
             _ => return Found::Conflict { by_ran, by_core },
         };
-        let Some(handle) = handle.or_else(|| self.open(header, envelope, generation, pseudonyms, by_ran)) else { return Found::Untracked };
+        let Some(handle) = handle.or_else(|| self.open(header, envelope, generation, pseudonyms, by_ran)) else {
+            return Found::Untracked;
+        };
         if let Some(connection) = self.live.get_mut(&handle) {
             (connection.ran_id, connection.core_id) = (ran_id.or(connection.ran_id), core_id.or(connection.core_id));
             self.ids.extend(keys(connection).map(|key| (key, handle)));
@@ -152,11 +182,19 @@ impl Connections {
         Found::One(handle)
     }
 
-    fn open(&mut self, header: &Header, envelope: &Envelope, generation: Generation, pseudonyms: &Pseudonyms, replaced: Option<u64>) -> Option<u64> {
+    fn open(
+        &mut self,
+        header: &Header,
+        envelope: &Envelope,
+        generation: Generation,
+        pseudonyms: &Pseudonyms,
+        replaced: Option<u64>,
+    ) -> Option<u64> {
         let id = header.ran_id.or(header.core_id)?.number();
         // Made of what the capture holds and not of how it was split into files, since a pseudonym comes from it.
         let handle = mix(mix(Address::Ip(envelope.ends.source.ip()).key(), id), envelope.time);
-        let core = if is_sent_by_ran(header.body.message.name) { envelope.ends.destination } else { envelope.ends.source };
+        let core =
+            if is_sent_by_ran(header.body.message.name) { envelope.ends.destination } else { envelope.ends.source };
         let mut connection = Box::new(Connection::new(generation, envelope.link, core, pseudonyms.device(handle)));
         connection.began = (header.procedure == Procedure::InitialMessage).then_some(envelope.time);
         if let Some(source) = self.source_of(header, core).and_then(|source| self.live.get(&source)) {
@@ -176,7 +214,10 @@ impl Connections {
         match header.procedure {
             Procedure::HandoverRequest => self.handovers.remove(&container(header)?)?,
             Procedure::PathSwitch => {
-                let id = header.body.child(key!("source-amf-ue-ngap-id")).or_else(|| header.body.child(key!("source-mme-ue-s1ap-id")))?;
+                let id = header
+                    .body
+                    .child(key!("source-amf-ue-ngap-id"))
+                    .or_else(|| header.body.child(key!("source-mme-ue-s1ap-id")))?;
                 self.ids.get(&node_key(core, id.number())).copied()
             }
             _ => None,

@@ -44,7 +44,9 @@ impl Exchange<'_> {
         }
         if self.shared.keyring.is_some() {
             let secrets = self.connection.secrets.get_or_insert_default();
-            body.descendants().filter(|node| node.spec().key == key!("plmn-identity")).for_each(|plmn| secrets.note_network(plmn));
+            body.descendants()
+                .filter(|node| node.spec().key == key!("plmn-identity"))
+                .for_each(|plmn| secrets.note_network(plmn));
         }
     }
 
@@ -62,14 +64,19 @@ impl Exchange<'_> {
         self.cite.name = SmolStr::new_static(nas.name);
         self.connection.emergency |= nas.is_emergency();
 
-        let challenge = (nas.kind == Kind::AuthenticationRequest).then(|| nas.field(key!("rand"))).flatten().map(|rand| xxh3_64(&rand.bytes()));
+        let challenge = (nas.kind == Kind::AuthenticationRequest)
+            .then(|| nas.field(key!("rand")))
+            .flatten()
+            .map(|rand| xxh3_64(&rand.bytes()));
         let counts = verdict.started.as_ref().or(self.connection.security.as_ref()).map(|security| &security.counts);
         observer.nas(&NasStep {
             seen: self.seen(message),
             nas,
             connection: self.connection,
             device: self.devices.known.get(&self.connection.device_key()).map(Box::as_ref),
-            not_ahead_of: counts.filter(|_| verdict.is_behind).and_then(|counts| counts[usize::from(self.downlink)].as_ref()),
+            not_ahead_of: counts
+                .filter(|_| verdict.is_behind)
+                .and_then(|counts| counts[usize::from(self.downlink)].as_ref()),
             expected_mac: verdict.expected_mac,
             used_challenge: challenge.and_then(|challenge| self.devices.challenges.get(&challenge)),
             habit: nas.algorithms().and_then(|_| self.devices.habits.get(&self.sender.key())),
@@ -111,8 +118,11 @@ impl Exchange<'_> {
 
     fn identify(&mut self, nas: &Nas) {
         // Once both sides have keys, the connection is that device's whatever a later message claims.
-        let is_open_question = self.connection.secured.is_none() || self.connection.subscriber.kind == IdentityKind::Device && nas.is_protected();
-        let Some(identity) = nas.field(key!("mobile-identity")).filter(|_| !self.downlink && is_open_question) else { return };
+        let is_open_question = self.connection.secured.is_none()
+            || self.connection.subscriber.kind == IdentityKind::Device && nas.is_protected();
+        let Some(identity) = nas.field(key!("mobile-identity")).filter(|_| !self.downlink && is_open_question) else {
+            return;
+        };
         if let Some(imsi) = self.imsi(identity) {
             self.become_subscriber(self.shared.pseudonyms.subscriber(IdentityKind::Imsi, &imsi));
             if self.shared.keyring.is_some() {
@@ -127,12 +137,20 @@ impl Exchange<'_> {
 
     fn imsi(&self, identity: Node) -> Option<SmolStr> {
         if let Some(msin) = identity.child(key!("msin")) {
-            return Some(format_smolstr!("{}{}", identity.child(key!("plmn"))?.text().replace('-', ""), short_text(msin)));
+            return Some(format_smolstr!(
+                "{}{}",
+                identity.child(key!("plmn"))?.text().replace('-', ""),
+                short_text(msin)
+            ));
         }
         if let Some(output) = identity.child(key!("scheme-output")) {
             // The element's value starts eight octets before the scheme output.
             let field = output.field();
-            return self.shared.keyring.as_ref()?.deconceal(&identity.message.bits(field.offset.checked_sub(64)?, field.len + 64));
+            return self
+                .shared
+                .keyring
+                .as_ref()?
+                .deconceal(&identity.message.bits(field.offset.checked_sub(64)?, field.len + 64));
         }
         identity.child(key!("imsi")).map(short_text)
     }
@@ -149,7 +167,9 @@ impl Exchange<'_> {
 
     fn become_subscriber(&mut self, subscriber: Subscriber) {
         let connection = &mut *self.connection;
-        if std::mem::replace(&mut connection.subscriber, subscriber).key == connection.subscriber.key || connection.secured.is_some() {
+        if std::mem::replace(&mut connection.subscriber, subscriber).key == connection.subscriber.key
+            || connection.secured.is_some()
+        {
             return;
         }
         let device = self.devices.known.get(&connection.device_key());
@@ -165,16 +185,26 @@ impl Exchange<'_> {
         let is_initial = !self.downlink && self.connection.secured.is_none();
         if is_initial && nas.key_set().is_some() {
             // The device was given other keys where this capture did not see it.
-            self.connection.security.take_if(|security| security.key_set.is_some_and(|known| Some(known) != nas.key_set()));
+            self.connection
+                .security
+                .take_if(|security| security.key_set.is_some_and(|known| Some(known) != nas.key_set()));
         }
         let mut verdict = Verdict { started: self.start_security(nas, sequence.number() as u32), ..Verdict::default() };
         let security = verdict.started.as_ref().unwrap_or_else(|| self.connection.security.get_or_insert_default());
         let (count, behind) = security.estimate(self.downlink, sequence.number() as u32, sequence.field().len);
-        if let Some(expected) = security.protection.as_ref().and_then(|keys| unlock::expected_mac(keys, nas, count, self.downlink)) {
+        if let Some(expected) =
+            security.protection.as_ref().and_then(|keys| unlock::expected_mac(keys, nas, count, self.downlink))
+        {
             let holds = nas.mac.is_some_and(|mac| *mac.bytes() == expected.to_be_bytes());
             let is_null = security.command.as_ref().is_some_and(|command| command.integrity == 0);
             verdict.expected_mac = (!holds && !is_null).then_some(expected);
-            self.shared.coverage.count(if is_null { MAC_UNVERIFIED } else if holds { MAC_VERIFIED } else { MAC_WRONG });
+            self.shared.coverage.count(if is_null {
+                MAC_UNVERIFIED
+            } else if holds {
+                MAC_VERIFIED
+            } else {
+                MAC_WRONG
+            });
         } else {
             self.shared.coverage.count(MAC_UNVERIFIED);
         }
@@ -186,28 +216,45 @@ impl Exchange<'_> {
         let connection = &mut *self.connection;
         let is_set = |key| nas.body.and_then(|body| body.find(key)).is_some_and(|flag| flag.number() == 1);
         let is_derived = is_set(key!("hdp")) || is_set(key!("type-of-security-context"));
-        let missed_authentication = |security: &Security| security.counts.iter().flatten().any(|count| connection.gap_at >= count.cite.time.max(1));
+        let missed_authentication = |security: &Security| {
+            security.counts.iter().flatten().any(|count| connection.gap_at >= count.cite.time.max(1))
+        };
         // The same keys go on counting, even under new algorithms.
         let continued = connection.security.as_ref().filter(|old| {
-            !connection.has_fresh_keys && !is_derived && old.command.is_some() && old.key_set == nas.key_set() && !missed_authentication(old)
+            !connection.has_fresh_keys
+                && !is_derived
+                && old.command.is_some()
+                && old.key_set == nas.key_set()
+                && !missed_authentication(old)
         });
-        let command = Command { cite: Cite { name: SmolStr::new_static(nas.name), ..self.cite.clone() }, ciphering: ciphering.number() as u8, integrity: integrity.number() as u8 };
+        let command = Command {
+            cite: Cite { name: SmolStr::new_static(nas.name), ..self.cite.clone() },
+            ciphering: ciphering.number() as u8,
+            integrity: integrity.number() as u8,
+        };
         let counts = continued.map(|old| old.counts.clone()).unwrap_or_default();
         let mut security = Security { key_set: nas.key_set(), command: Some(command), counts, protection: None };
         let (is_fresh, count) = (continued.is_none(), security.estimate(true, sequence, 8).0);
-        security.protection = connection.secrets.as_mut().filter(|_| !is_derived).and_then(|secrets| secrets.start(nas, connection.generation, is_fresh, count));
+        security.protection = connection
+            .secrets
+            .as_mut()
+            .filter(|_| !is_derived)
+            .and_then(|secrets| secrets.start(nas, connection.generation, is_fresh, count));
         Some(security)
     }
 
     /// Returns the index of the root that the ciphered field gave.
     fn open(&mut self, message: &mut Message, index: usize, verdict: &Verdict) -> Option<usize> {
         let (root, security) = (message.fields.len(), self.connection.security.as_ref());
-        let is_null = verdict.count.is_none() || security.and_then(|security| security.command.as_ref()).is_some_and(|command| command.ciphering == 0);
+        let is_null = verdict.count.is_none()
+            || security.and_then(|security| security.command.as_ref()).is_some_and(|command| command.ciphering == 0);
         let is_5g = self.connection.generation == Generation::Five;
         let looks_plain = looks_like_plain_nas(&message.node(index).bytes(), is_5g);
         match (security.and_then(|security| security.protection.as_ref()), verdict.count) {
             // A device whose keys were changed out of our sight may cipher for real, and then nothing looks plain.
-            _ if is_null && (looks_plain || self.connection.is_whole() && self.connection.secured.is_some()) => _ = open(message, index, None),
+            _ if is_null && (looks_plain || self.connection.is_whole() && self.connection.secured.is_some()) => {
+                _ = open(message, index, None)
+            }
             (Some(keys), Some(count)) => {
                 let deciphered = unlock::decipher(keys, message.node(index), count, self.downlink);
                 if verdict.expected_mac.is_none() || looks_like_plain_nas(&deciphered, is_5g) {
@@ -215,7 +262,9 @@ impl Exchange<'_> {
                 }
             }
             // In 4G random bytes look plain too often to overrule a known algorithm.
-            _ if looks_plain && (is_5g || security.is_none_or(|security| security.command.is_none())) => _ = try_open(message, index),
+            _ if looks_plain && (is_5g || security.is_none_or(|security| security.command.is_none())) => {
+                _ = try_open(message, index)
+            }
             _ => {}
         }
         let is_opened = message.fields.len() > root;
@@ -241,7 +290,12 @@ impl Exchange<'_> {
         }
         if let Some(challenge) = challenge {
             connection.challenge = Some(challenge);
-            let first_use = || UsedChallenge { cite: self.cite.clone(), connection: self.handle, subscriber: connection.subscriber.clone(), answered: false };
+            let first_use = || UsedChallenge {
+                cite: self.cite.clone(),
+                connection: self.handle,
+                subscriber: connection.subscriber.clone(),
+                answered: false,
+            };
             self.devices.challenges.entry(challenge, now, first_use);
         }
         if let (Some(secrets), Some(keyring)) = (&mut connection.secrets, &self.shared.keyring) {
@@ -249,7 +303,8 @@ impl Exchange<'_> {
         }
         match nas.kind {
             Kind::RegistrationRequest => {
-                let offer = nas.body.and_then(security_capability).and_then(|capability| Offer::read(capability, &self.cite));
+                let offer =
+                    nas.body.and_then(security_capability).and_then(|capability| Offer::read(capability, &self.cite));
                 connection.offer = offer.or(connection.offer.take());
                 let (peer, subject) = (self.sender.clone(), connection.subscriber.key);
                 let attempt = Attempt { cite: self.cite.clone(), peer, subject, followed: false };
@@ -257,12 +312,16 @@ impl Exchange<'_> {
             }
             Kind::AuthenticationRequest => connection.has_fresh_keys = true,
             Kind::AuthenticationResponse | Kind::AuthenticationFailure => {
-                if let Some(used) = connection.challenge.and_then(|challenge| self.devices.challenges.get_mut(&challenge)) {
+                if let Some(used) =
+                    connection.challenge.and_then(|challenge| self.devices.challenges.get_mut(&challenge))
+                {
                     used.answered = true;
                 }
             }
             // Under ciphering, a new authentication cannot be ruled out.
-            Kind::Hidden => connection.has_fresh_keys |= self.downlink && nas.root.field().len >= SHORTEST_CHALLENGE_BITS,
+            Kind::Hidden => {
+                connection.has_fresh_keys |= self.downlink && nas.root.field().len >= SHORTEST_CHALLENGE_BITS
+            }
             Kind::RegistrationReject | Kind::AuthenticationReject | Kind::ServiceReject => {
                 connection.secured.take_if(|_| nas.is_protected() || connection.security.is_none());
                 self.devices.end_registration(self.handle, false, observer);
@@ -277,7 +336,9 @@ impl Exchange<'_> {
         if let Some(started) = verdict.started {
             let habit = self.devices.habits.entry(self.sender.key(), now, Default::default);
             match &started.command {
-                Some(command) if command.ciphering != 0 => (habit.run, habit.last) = (habit.run.saturating_add(4).min(64), Some(command.clone())),
+                Some(command) if command.ciphering != 0 => {
+                    (habit.run, habit.last) = (habit.run.saturating_add(4).min(64), Some(command.clone()))
+                }
                 // One null choice does not end a habit, so the next victim is still noticed; a changed policy soon does.
                 _ => habit.run /= 2,
             }
@@ -286,11 +347,13 @@ impl Exchange<'_> {
         let is_overtaken = verdict.is_behind && self.envelope.late;
         if let Some(security) = self.connection.security.as_mut().filter(|_| !is_overtaken) {
             let mac = nas.mac.map_or(0, |mac| xxh3_64(&mac.bytes()));
-            security.counts[usize::from(self.downlink)] = Some(Count { value: count, cite: self.cite.clone(), place: sequence.place(), mac });
+            security.counts[usize::from(self.downlink)] =
+                Some(Count { value: count, cite: self.cite.clone(), place: sequence.place(), mac });
             security.key_set = security.key_set.or(nas.key_set().filter(|_| !self.downlink));
         }
         // Header type 4 is Security Mode Complete's alone, so it is known even when ciphered.
-        let confirms = if self.downlink { nas.header_type() == 2 && !nas.kind.is_refusal() } else { nas.header_type() == 4 };
+        let confirms =
+            if self.downlink { nas.header_type() == 2 && !nas.kind.is_refusal() } else { nas.header_type() == 4 };
         if confirms {
             self.connection.secured.get_or_insert_with(|| self.cite.clone());
             self.connection.unanswered[super::Question::SecurityMode as usize] = 0;
@@ -307,7 +370,11 @@ impl Exchange<'_> {
         if let Some(tmsi) = nas.field(key!("guti")).and_then(temporary_identity).filter(|_| self.downlink) {
             self.devices.assign(key, self.temporary_key(tmsi), &self.connection.subscriber, now);
         }
-        let device = if self.connection.secured.is_some() { self.devices.admit(key, now) } else { self.devices.known.get_mut(&key).map(Box::as_mut) };
+        let device = if self.connection.secured.is_some() {
+            self.devices.admit(key, now)
+        } else {
+            self.devices.known.get_mut(&key).map(Box::as_mut)
+        };
         let Some(device) = device else { return };
         device.security.clone_from(&self.connection.security);
         if confirms && !self.downlink {

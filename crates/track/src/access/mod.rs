@@ -62,19 +62,34 @@ pub struct Access {
 }
 
 impl Access {
-    pub fn message(&mut self, envelope: &Envelope, message: &mut Message, shared: &mut Shared, observer: &mut impl Observer) {
+    pub fn message(
+        &mut self,
+        envelope: &Envelope,
+        message: &mut Message,
+        shared: &mut Shared,
+        observer: &mut impl Observer,
+    ) {
         let generation = if message.protocol == Protocol::Ngap { Generation::Five } else { Generation::Four };
         let Some(header) = Header::read(message) else { return shared.unattached(envelope, message, false, observer) };
         let handle = match self.connections.find(&header, envelope, generation, &shared.pseudonyms) {
             Found::One(handle) => handle,
-            Found::Conflict { by_ran, by_core } => return self.conflict(&header, [by_ran, by_core], envelope, shared, observer),
-            Found::Untracked | Found::Unattached => return shared.unattached(envelope, message, !is_sent_by_ran(message.name), observer),
+            Found::Conflict { by_ran, by_core } => {
+                return self.conflict(&header, [by_ran, by_core], envelope, shared, observer);
+            }
+            Found::Untracked | Found::Unattached => {
+                return shared.unattached(envelope, message, !is_sent_by_ran(message.name), observer);
+            }
         };
         let (procedure, body) = (header.procedure, header.body.index);
         if procedure == Procedure::HandoverRequired {
             self.connections.expect_handover(&header, handle, envelope.time);
         }
-        let new_core_id = header.body.children().take(8).find(|child| child.spec().key == key!("new-amf-ue-ngap-id")).map(Node::number);
+        let new_core_id = header
+            .body
+            .children()
+            .take(8)
+            .find(|child| child.spec().key == key!("new-amf-ue-ngap-id"))
+            .map(Node::number);
         let Some(connection) = self.connections.live.touch(&handle, envelope.time) else { return };
         let downlink = match procedure {
             Procedure::InitialMessage | Procedure::UplinkNas => false,
@@ -83,7 +98,8 @@ impl Access {
         };
         connection.gap_at = connection.gap_at.max(envelope.gap_at);
         let (sender, cite) = (Address::Ip(envelope.ends.source.ip()), Cite::of(envelope, message));
-        let mut exchange = Exchange { envelope, handle, downlink, sender, cite, connection, devices: &mut self.devices, shared };
+        let mut exchange =
+            Exchange { envelope, handle, downlink, sender, cite, connection, devices: &mut self.devices, shared };
 
         match procedure {
             Procedure::InitialMessage => exchange.begin(message.node(body)),
@@ -105,13 +121,25 @@ impl Access {
     }
 
     /// Such a message is followed on neither connection, and both remember that they may have missed one.
-    fn conflict(&mut self, header: &Header, handles: [Option<u64>; 2], envelope: &Envelope, shared: &Shared, observer: &mut impl Observer) {
+    fn conflict(
+        &mut self,
+        header: &Header,
+        handles: [Option<u64>; 2],
+        envelope: &Envelope,
+        shared: &Shared,
+        observer: &mut impl Observer,
+    ) {
         let message = header.body.message;
         let (cite, sender) = (Cite::of(envelope, message), Address::Ip(envelope.ends.source.ip()));
         let [by_ran, by_core] = handles.map(|handle| self.connections.live.get(&handle?));
-        let suspects = [header.core_id.zip(by_ran.and_then(|it| it.core_id)), header.ran_id.zip(by_core.and_then(|it| it.ran_id))];
+        let suspects =
+            [header.core_id.zip(by_ran.and_then(|it| it.core_id)), header.ran_id.zip(by_core.and_then(|it| it.ran_id))];
         if let Some(connection) = by_ran.or(by_core) {
-            let seen = Seen { subscriber: Some(&connection.subscriber), trail: &connection.trail, ..shared.seen(envelope, message, &cite, &sender) };
+            let seen = Seen {
+                subscriber: Some(&connection.subscriber),
+                trail: &connection.trail,
+                ..shared.seen(envelope, message, &cite, &sender)
+            };
             observer.id_mismatch(&IdMismatch { seen, suspects: &suspects.into_iter().flatten().collect::<Vec<_>>() });
         }
         for handle in handles.into_iter().flatten() {
@@ -134,7 +162,9 @@ impl Access {
 /// The outermost NAS messages, in the order that they were sent, which need not be that of their elements.
 fn nas_roots(message: &Message, connection: &Connection, downlink: bool) -> SmallVec<[usize; 4]> {
     let (mut roots, mut index) = (SmallVec::<[usize; 4]>::new(), 0);
-    while let Some(found) = message.fields[index..].iter().position(|field| field.spec.key == key!("nas") && field.spec.is_group()) {
+    while let Some(found) =
+        message.fields[index..].iter().position(|field| field.spec.key == key!("nas") && field.spec.is_group())
+    {
         roots.push(index + found);
         index = message.node(index + found).inside().end.min(message.fields.len());
     }

@@ -89,7 +89,15 @@ impl Kind {
 
     pub fn is_refusal(self) -> bool {
         use Kind::*;
-        matches!(self, RegistrationReject | ServiceReject | AuthenticationFailure | AuthenticationReject | SecurityModeReject | Status)
+        matches!(
+            self,
+            RegistrationReject
+                | ServiceReject
+                | AuthenticationFailure
+                | AuthenticationReject
+                | SecurityModeReject
+                | Status
+        )
     }
 }
 
@@ -114,7 +122,17 @@ impl<'a> Nas<'a> {
     /// `opened` is the index of the root that was deciphered out of the one at `index`.
     pub fn read(message: &'a Message, index: usize, opened: Option<usize>, generation: Generation) -> Self {
         let root = message.node(index);
-        let mut nas = Self { root, kind: Kind::Hidden, name: "ciphered NAS", header: None, mac: None, sequence: None, body: None, repeated: None, ciphered: None };
+        let mut nas = Self {
+            root,
+            kind: Kind::Hidden,
+            name: "ciphered NAS",
+            header: None,
+            mac: None,
+            sequence: None,
+            body: None,
+            repeated: None,
+            ciphered: None,
+        };
         for child in root.children() {
             match child.spec().key {
                 key if key == key!("security-header-type") => nas.header = Some(child),
@@ -129,10 +147,14 @@ impl<'a> Nas<'a> {
                 _ => {}
             }
         }
-        if let Some(short) = nas.body.filter(|_| nas.kind == Kind::Hidden).and_then(|body| body.child(key!("short-sequence-number"))) {
+        if let Some(short) =
+            nas.body.filter(|_| nas.kind == Kind::Hidden).and_then(|body| body.child(key!("short-sequence-number")))
+        {
             return Self { kind: Kind::ServiceRequest, name: "Service Request", sequence: Some(short), ..nas };
         }
-        let inner = opened.filter(|&index| index < message.fields.len()).map(|index| Self::read(message, index, None, generation));
+        let inner = opened
+            .filter(|&index| index < message.fields.len())
+            .map(|index| Self::read(message, index, None, generation));
         if let Some(inner) = inner.filter(|_| nas.body.is_none()) {
             return Self { root, header: nas.header, mac: nas.mac, sequence: nas.sequence, ..inner };
         }
@@ -178,7 +200,9 @@ impl<'a> Nas<'a> {
 
     pub fn is_emergency(&self) -> bool {
         let is = |key, value| self.field(key).is_some_and(|node| node.number() == value);
-        is(key!("registration-type"), 4) || is(key!("attach-type"), 6) || self.kind == Kind::ServiceRequest && is(key!("service-type"), 3)
+        is(key!("registration-type"), 4)
+            || is(key!("attach-type"), 6)
+            || self.kind == Kind::ServiceRequest && is(key!("service-type"), 3)
     }
 }
 

@@ -42,9 +42,18 @@ impl Default for Radios {
 }
 
 impl Radios {
-    pub fn message(&mut self, envelope: &Envelope, message: &mut Message, shared: &mut Shared, observer: &mut impl Observer) {
-        let downlink = !(message.name.contains("UL") || message.name.ends_with("Response") || message.name.ends_with("Complete"));
-        let Some(id) = message.find(key!("gnb-du-ue-f1ap-id")) else { return shared.unattached(envelope, message, downlink, observer) };
+    pub fn message(
+        &mut self,
+        envelope: &Envelope,
+        message: &mut Message,
+        shared: &mut Shared,
+        observer: &mut impl Observer,
+    ) {
+        let downlink =
+            !(message.name.contains("UL") || message.name.ends_with("Response") || message.name.ends_with("Complete"));
+        let Some(id) = message.find(key!("gnb-du-ue-f1ap-id")) else {
+            return shared.unattached(envelope, message, downlink, observer);
+        };
         let (key, mut cite) = (mix(envelope.link, id.number()), Cite::of(envelope, message));
         if message.name == "InitialULRRCMessageTransfer" {
             self.0.remove(&key);
@@ -58,7 +67,12 @@ impl Radios {
         let body = message.find(key!("rrc")).and_then(message_body);
         cite.name = body.map_or(cite.name, |body| body.spec().name.into());
         let (sender, subscriber) = (Address::Ip(envelope.ends.source.ip()), shared.pseudonyms.device(link.handle));
-        let seen = Seen { subscriber: Some(&subscriber), conversation: Some(link.handle), downstream: downlink, ..shared.seen(envelope, message, &cite, &sender) };
+        let seen = Seen {
+            subscriber: Some(&subscriber),
+            conversation: Some(link.handle),
+            downstream: downlink,
+            ..shared.seen(envelope, message, &cite, &sender)
+        };
         if let Some(body) = body {
             observer.rrc(&RrcStep { seen, body, is_protected, link });
             link.follow(body, &cite);
@@ -86,7 +100,8 @@ impl RadioLink {
                 self.emergency = body.find(key!("establishment-cause")).is_some_and(|cause| cause.number() == 0);
             }
             "security-mode-command" => {
-                self.is_ciphered = body.find(key!("ciphering-algorithm")).is_some_and(|algorithm| algorithm.number() != 0);
+                self.is_ciphered =
+                    body.find(key!("ciphering-algorithm")).is_some_and(|algorithm| algorithm.number() != 0);
                 (self.command, self.failure) = (Some(cite.clone()), None);
             }
             "security-mode-complete" => self.is_secured = true,
@@ -115,5 +130,8 @@ fn open_containers(message: &mut Message, is_readable: bool, shared: &mut Shared
 }
 
 fn message_body(root: Node<'_>) -> Option<Node<'_>> {
-    root.descendants().find(|node| node.spec().format == Format::Group && !matches!(node.spec().name, "message" | "c1" | "c2" | "message-class-extension"))
+    root.descendants().find(|node| {
+        node.spec().format == Format::Group
+            && !matches!(node.spec().name, "message" | "c1" | "c2" | "message-class-extension")
+    })
 }

@@ -77,7 +77,8 @@ impl Connection {
     /// Takes over the device from the connection that it is handed over from.
     pub(super) fn inherit(&mut self, source: &Self) {
         (self.subscriber, self.emergency) = (source.subscriber.clone(), source.emergency);
-        (self.security, self.secured, self.offer) = (source.security.clone(), source.secured.clone(), source.offer.clone());
+        (self.security, self.secured, self.offer) =
+            (source.security.clone(), source.secured.clone(), source.offer.clone());
         (self.secrets, self.trail) = (source.secrets.clone(), source.trail.clone());
         self.undelivered = true;
     }
@@ -192,7 +193,9 @@ impl Offer {
     /// The flag at this bit of a capability element.
     pub fn flag(capability: Node<'_>, bit: u32) -> Option<Node<'_>> {
         let start = capability.children().next()?.field().offset;
-        capability.children().find(|flag| (flag.field().offset..flag.field().offset + flag.field().len).contains(&(start + bit)))
+        capability
+            .children()
+            .find(|flag| (flag.field().offset..flag.field().offset + flag.field().len).contains(&(start + bit)))
     }
 
     pub fn has(&self, bit: u32) -> bool {
@@ -235,7 +238,9 @@ impl Radio {
         match (item >> 16, item & 0xffff) {
             (0, band) => format!("NR band n{band}"),
             (1, band) => format!("LTE band {band}"),
-            (_, technology) => ["NR", "EN-DC", "LTE"].get(technology as usize).unwrap_or(&"another technology").to_string(),
+            (_, technology) => {
+                ["NR", "EN-DC", "LTE"].get(technology as usize).unwrap_or(&"another technology").to_string()
+            }
         }
     }
 }
@@ -264,7 +269,11 @@ mod tests {
     fn after(value: u32) -> Security {
         let cite = Cite { frame: 1, time: 0, digest: 0, name: "".into() };
         let count = Count { value, cite: cite.clone(), place: Place::default(), mac: 0 };
-        Security { command: Some(Command { cite, ciphering: 0, integrity: 2 }), counts: [Some(count), None], ..Security::default() }
+        Security {
+            command: Some(Command { cite, ciphering: 0, integrity: 2 }),
+            counts: [Some(count), None],
+            ..Security::default()
+        }
     }
 
     #[test]

@@ -40,11 +40,24 @@ impl Secrets {
     pub fn follow_authentication(&mut self, nas: &Nas, generation: Generation, keyring: &Keyring) {
         let octets = |key| <[u8; 16]>::try_from(&*nas.field(key)?.bytes()).ok();
         if nas.kind == Kind::AuthenticationRequest {
-            let accepted = octets(key!("rand")).zip(octets(key!("autn"))).and_then(|(rand, autn)| keyring.accept(self.imsi.as_ref(), &rand, &autn));
+            let accepted = octets(key!("rand"))
+                .zip(octets(key!("autn")))
+                .and_then(|(rand, autn)| keyring.accept(self.imsi.as_ref(), &rand, &autn));
             let abba = nas.field(key!("abba")).map(|abba| abba.bytes().into_owned()).unwrap_or_default();
-            self.authentication = accepted.map(|(challenge, imsis)| Authentication { challenge: challenge.into(), imsis, abba, confirmed: None });
-        } else if let (Some(authentication), Some(response), Generation::Five) = (&mut self.authentication, octets(key!("res")), generation) {
-            authentication.confirmed = self.networks.iter().find(|plmn| authentication.challenge.res_star(&network_name(plmn)) == response).cloned();
+            self.authentication = accepted.map(|(challenge, imsis)| Authentication {
+                challenge: challenge.into(),
+                imsis,
+                abba,
+                confirmed: None,
+            });
+        } else if let (Some(authentication), Some(response), Generation::Five) =
+            (&mut self.authentication, octets(key!("res")), generation)
+        {
+            authentication.confirmed = self
+                .networks
+                .iter()
+                .find(|plmn| authentication.challenge.res_star(&network_name(plmn)) == response)
+                .cloned();
         }
     }
 
@@ -53,7 +66,8 @@ impl Secrets {
     /// They are accepted only if they are certain or if they verify the command, since wrong keys would make every
     /// later MAC an alert.
     pub fn start(&mut self, command: &Nas, generation: Generation, is_fresh: bool, count: u32) -> Option<Protection> {
-        let (ciphering, integrity) = command.algorithms().map(|(ciphering, integrity)| (ciphering.number() as u8, integrity.number() as u8))?;
+        let (ciphering, integrity) =
+            command.algorithms().map(|(ciphering, integrity)| (ciphering.number() as u8, integrity.number() as u8))?;
         let stratum = if generation == Generation::Five { Stratum::Nas5gs } else { Stratum::NasEps };
         let protect = |root: &Key256| Protection::new(root, stratum, ciphering, integrity);
         if !is_fresh {
@@ -64,7 +78,9 @@ impl Secrets {
         let is_certain = authentication.confirmed.is_some() && self.imsi.is_some();
         let networks = authentication.confirmed.as_ref().map_or(&self.networks[..], std::slice::from_ref);
         let mut candidates = networks.iter().flat_map(|plmn| authentication.roots(plmn, generation));
-        let verifies = |root: &Key256| integrity != 0 && protect(root).and_then(|keys| verify(&keys, command, count, true)) == Some(true);
+        let verifies = |root: &Key256| {
+            integrity != 0 && protect(root).and_then(|keys| verify(&keys, command, count, true)) == Some(true)
+        };
         let (root, imsi) = candidates.find(|(root, _)| is_certain || verifies(root))?;
         (self.root, self.imsi) = (Some(root), imsi.or(self.imsi.take()));
         protect(&root)
@@ -74,7 +90,11 @@ impl Secrets {
 impl Authentication {
     fn roots(&self, plmn: &str, generation: Generation) -> Vec<(Key256, Option<SmolStr>)> {
         match generation {
-            Generation::Five => self.imsis.iter().map(|imsi| (self.challenge.kamf(&network_name(plmn), imsi, &self.abba), Some(imsi.clone()))).collect(),
+            Generation::Five => self
+                .imsis
+                .iter()
+                .map(|imsi| (self.challenge.kamf(&network_name(plmn), imsi, &self.abba), Some(imsi.clone())))
+                .collect(),
             Generation::Four => vec![(self.challenge.kasme(&packed(plmn)), None)],
         }
     }
@@ -98,7 +118,11 @@ fn direction(downlink: bool) -> Direction {
 pub fn expected_mac(keys: &Protection, nas: &Nas, count: u32, downlink: bool) -> Option<u32> {
     let (mac, root) = (nas.mac?.field(), nas.root.field());
     let start = mac.offset + mac.len;
-    Some(keys.mac(count, direction(downlink), &nas.root.message.bits(start, (root.offset + root.len).checked_sub(start)?)))
+    Some(keys.mac(
+        count,
+        direction(downlink),
+        &nas.root.message.bits(start, (root.offset + root.len).checked_sub(start)?),
+    ))
 }
 
 fn verify(keys: &Protection, nas: &Nas, count: u32, downlink: bool) -> Option<bool> {

@@ -20,10 +20,16 @@ impl Party {
     /// From an IMSI in digits or in text, where a realm may follow it.
     pub fn of_imsi(imsi: Node, pseudonyms: &Pseudonyms) -> Option<Self> {
         let text = short_text(imsi);
-        let digits = text.split('@').next().filter(|digits| digits.len() >= 6 && digits.bytes().all(|byte| byte.is_ascii_digit()))?;
+        let digits = text
+            .split('@')
+            .next()
+            .filter(|digits| digits.len() >= 6 && digits.bytes().all(|byte| byte.is_ascii_digit()))?;
         let subscriber = pseudonyms.subscriber(IdentityKind::Imsi, digits);
         let spot = Spot::new(imsi, subscriber.shown());
-        Some(Self { subscriber, home: Some(Claim { address: Address::ImsiPrefix(digits[..6].into()), spot: Some(spot) }) })
+        Some(Self {
+            subscriber,
+            home: Some(Claim { address: Address::ImsiPrefix(digits[..6].into()), spot: Some(spot) }),
+        })
     }
 }
 
@@ -44,7 +50,8 @@ impl Entry {
     }
 
     pub fn party(&self) -> Party {
-        let claim = |digits| Some(Claim { address: Address::ImsiPrefix(str::from_utf8(digits).ok()?.into()), spot: None });
+        let claim =
+            |digits| Some(Claim { address: Address::ImsiPrefix(str::from_utf8(digits).ok()?.into()), spot: None });
         Party { subscriber: self.subscriber.clone(), home: self.home.as_ref().and_then(|digits| claim(digits)) }
     }
 }

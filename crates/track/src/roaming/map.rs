@@ -11,7 +11,9 @@ use smol_str::{SmolStr, format_smolstr};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::directory::{Directory, Entry, Party, by_number};
-use super::{Action, Answer, Claim, MOST_PENDING, Operation, REPEATED, Roaming, UNANSWERED, UNASKED, refusal, source_of};
+use super::{
+    Action, Answer, Claim, MOST_PENDING, Operation, REPEATED, Roaming, UNANSWERED, UNASKED, refusal, source_of,
+};
 use crate::correlator::Shared;
 use crate::{Address, Cite, Event, IdentityKind, Observer, Pseudonyms, Seen, Spot, mix, short_text};
 
@@ -53,7 +55,9 @@ impl Dialogues {
     /// Returns how many operations were left without an answer.
     pub fn expire(&mut self, now: u64) -> u64 {
         self.responders.prune(now, 3 * IDLE_LIFETIME);
-        std::iter::from_fn(|| self.live.expire(now, IDLE_LIFETIME)).map(|(_, dialogue)| dialogue.open.len() as u64).sum()
+        std::iter::from_fn(|| self.live.expire(now, IDLE_LIFETIME))
+            .map(|(_, dialogue)| dialogue.open.len() as u64)
+            .sum()
     }
 
     pub fn overflowed(&self) -> u64 {
@@ -90,7 +94,8 @@ impl<'a> Route<'a> {
     /// Stands for the calling or the called node.
     fn node(&self, is_called: bool) -> u64 {
         let party = if is_called { self.called } else { self.calling };
-        let point_code = || party.find(key!("point-code")).map(Node::number).or(self.point_codes[usize::from(is_called)]);
+        let point_code =
+            || party.find(key!("point-code")).map(Node::number).or(self.point_codes[usize::from(is_called)]);
         party.find(key!("digits")).map_or_else(|| point_code().unwrap_or(0), |digits| xxh3_64(&digits.bytes()))
     }
 
@@ -118,7 +123,13 @@ impl<'a> Route<'a> {
 }
 
 impl Roaming {
-    pub(super) fn map(&mut self, envelope: &Envelope, message: &Message, shared: &mut Shared, observer: &mut impl Observer) -> Option<()> {
+    pub(super) fn map(
+        &mut self,
+        envelope: &Envelope,
+        message: &Message,
+        shared: &mut Shared,
+        observer: &mut impl Observer,
+    ) -> Option<()> {
         let (route, cite) = (Route::read(message)?, Cite::of(envelope, message));
         if message.protocol == Protocol::Sccp {
             let (_, dialogue, _) = self.dialogues.take(route.transaction(key!("otid"), true)?)?;
@@ -126,7 +137,8 @@ impl Roaming {
             return None;
         }
         let (origin, destination) = (route.transaction(key!("otid"), false), route.transaction(key!("dtid"), true));
-        let (key, mut dialogue, downstream) = match destination.and_then(|destination| self.dialogues.take(destination)) {
+        let (key, mut dialogue, downstream) = match destination.and_then(|destination| self.dialogues.take(destination))
+        {
             Some(known) => known,
             None => {
                 let (key, first_digest) = (origin.unwrap_or(cite.digest), xxh3_64(&route.tcap.bytes()));
@@ -138,18 +150,30 @@ impl Roaming {
                     Some(replaced) => shared.coverage.add(UNANSWERED, replaced.open.len() as u64),
                     None => {}
                 }
-                (key, Box::new(Dialogue { handle: mix(key, envelope.time), first_digest, ..Dialogue::default() }), destination.is_some())
+                (
+                    key,
+                    Box::new(Dialogue { handle: mix(key, envelope.time), first_digest, ..Dialogue::default() }),
+                    destination.is_some(),
+                )
             }
         };
 
         // A register may answer from the number that it was asked about, so only an initiator's title is a node's.
         let title = route.title();
-        let sender = title.as_ref().filter(|_| !downstream).map_or_else(|| route.link_sender(envelope), |(_, text)| Address::Title(text.clone()));
-        for component in route.tcap.children().filter(|child| child.spec().key == key!("components")).flat_map(Node::children) {
+        let sender = title
+            .as_ref()
+            .filter(|_| !downstream)
+            .map_or_else(|| route.link_sender(envelope), |(_, text)| Address::Title(text.clone()));
+        for component in
+            route.tcap.children().filter(|child| child.spec().key == key!("components")).flat_map(Node::children)
+        {
             let Some(id) = component.child(key!("invoke-id")).map(Node::number) else { continue };
             if component.spec().key == key!("invoke") {
                 let seen = Seen { downstream, ..shared.seen(envelope, message, &cite, &sender) };
-                let Some(mut operation) = self.invocation(&seen, component, &route, title.as_ref(), &mut dialogue) else { continue };
+                let Some(mut operation) = self.invocation(&seen, component, &route, title.as_ref(), &mut dialogue)
+                else {
+                    continue;
+                };
                 operation.roles = self.senders.note(&operation, route.node(true));
                 let operation = self.lookups.announce(&seen, component, operation, observer);
                 if dialogue.open.len() < MOST_OPEN_OPERATIONS {
@@ -183,26 +207,42 @@ impl Roaming {
         if route.tcap.spec().key == key!("abort") {
             refuse_all(dialogue.open, &cite, "dialogue aborted", observer);
         } else {
-            shared.coverage.add(UNANSWERED, dialogue.open.iter().filter(|((side, _), _)| *side != downstream).count() as u64);
+            shared
+                .coverage
+                .add(UNANSWERED, dialogue.open.iter().filter(|((side, _), _)| *side != downstream).count() as u64);
         }
         Some(())
     }
 
-    fn invocation(&mut self, seen: &Seen, invoke: Node, route: &Route, title: Option<&(Node, SmolStr)>, dialogue: &mut Dialogue) -> Option<Operation> {
+    fn invocation(
+        &mut self,
+        seen: &Seen,
+        invoke: Node,
+        route: &Route,
+        title: Option<&(Node, SmolStr)>,
+        dialogue: &mut Dialogue,
+    ) -> Option<Operation> {
         let code_node = invoke.child(key!("opcode")).or_else(|| invoke.child(key!("global-opcode")))?;
         let is_local = code_node.spec().key == key!("opcode");
         // Nodes that accept an object identifier take its last arc for the local code.
         let code = if is_local { code_node.number() as u32 } else { code_node.bytes().last().copied()?.into() };
         let argument = invoke.child(key!("map")).and_then(|root| root.children().next());
-        let is_delivery = code == 44 || code == 46 && argument.is_some_and(|it| it.find(key!("service-centre-address-oa")).is_some());
+        let is_delivery =
+            code == 44 || code == 46 && argument.is_some_and(|it| it.find(key!("service-centre-address-oa")).is_some());
         let solicited = seen.downstream && dialogue.is_update;
 
-        let named = argument.filter(|_| !solicited).and_then(|argument| party(argument, is_delivery, &self.directory, seen.pseudonyms));
-        let party = named.or_else(|| dialogue.party.as_ref().map(Entry::party)).or_else(|| referenced_party(route.tcap, seen.pseudonyms));
+        let named = argument
+            .filter(|_| !solicited)
+            .and_then(|argument| party(argument, is_delivery, &self.directory, seen.pseudonyms));
+        let party = named
+            .or_else(|| dialogue.party.as_ref().map(Entry::party))
+            .or_else(|| referenced_party(route.tcap, seen.pseudonyms));
         if let Some(party) = party.as_ref().filter(|_| dialogue.party.is_none()) {
             dialogue.party = Some(Entry::of(&party.subscriber, party.home.as_ref()));
         }
-        if let Some((number, owner)) = argument.filter(|_| solicited).and_then(|it| it.child(key!("msisdn"))).zip(dialogue.party.clone()) {
+        if let Some((number, owner)) =
+            argument.filter(|_| solicited).and_then(|it| it.child(key!("msisdn"))).zip(dialogue.party.clone())
+        {
             self.directory.link(&by_number(number, seen.pseudonyms), owner, true, seen.envelope.time);
         }
 
@@ -221,17 +261,33 @@ impl Roaming {
             *packet |= operation.subsystem == Some(SGSN_SUBSYSTEM);
         }
         dialogue.is_update |= !seen.downstream && matches!(code, 2 | 23 | 57);
-        operation.claims = claimed_fields(operation.code).iter().filter_map(|&field| international(argument?.find(field)?)).collect();
-        operation.receiver = route.called.find(key!("digits")).filter(|_| is_delivery).map(|digits| Address::Title(short_text(digits).chars().take(7).collect()));
+        operation.claims =
+            claimed_fields(operation.code).iter().filter_map(|&field| international(argument?.find(field)?)).collect();
+        operation.receiver = route
+            .called
+            .find(key!("digits"))
+            .filter(|_| is_delivery)
+            .map(|digits| Address::Title(short_text(digits).chars().take(7).collect()));
         Some(operation)
     }
 
-    fn reply(&mut self, operation: Arc<Operation>, component: Node, cite: &Cite, pseudonyms: &Pseudonyms, observer: &mut impl Observer) {
+    fn reply(
+        &mut self,
+        operation: Arc<Operation>,
+        component: Node,
+        cite: &Cite,
+        pseudonyms: &Pseudonyms,
+        observer: &mut impl Observer,
+    ) {
         let is_result = component.spec().name.starts_with("return-result");
-        let refusal = (!is_result).then(|| component.child(key!("error-code")).map_or(SmolStr::new_static("rejected"), refusal));
+        let refusal =
+            (!is_result).then(|| component.child(key!("error-code")).map_or(SmolStr::new_static("rejected"), refusal));
         let answer = Answer { cite: cite.clone(), refusal };
-        let number = operation.subscriber.as_ref().filter(|subscriber| subscriber.kind == IdentityKind::Msisdn && is_result);
-        if let Some((number, owner)) = number.and_then(|number| Some((number, Party::of_imsi(component.find(key!("imsi"))?, pseudonyms)?))) {
+        let number =
+            operation.subscriber.as_ref().filter(|subscriber| subscriber.kind == IdentityKind::Msisdn && is_result);
+        if let Some((number, owner)) =
+            number.and_then(|number| Some((number, Party::of_imsi(component.find(key!("imsi"))?, pseudonyms)?)))
+        {
             self.directory.link(number, Entry::of(&owner.subscriber, owner.home.as_ref()), false, cite.time);
             let renamed = Operation { subscriber: Some(owner.subscriber), ..Operation::clone(&operation) };
             self.lookups.rename(&operation, &renamed);
@@ -242,16 +298,23 @@ impl Roaming {
     }
 }
 
-fn refuse_all(open: impl IntoIterator<Item = ((bool, u64), Arc<Operation>)>, cite: &Cite, why: &'static str, observer: &mut impl Observer) {
+fn refuse_all(
+    open: impl IntoIterator<Item = ((bool, u64), Arc<Operation>)>,
+    cite: &Cite,
+    why: &'static str,
+    observer: &mut impl Observer,
+) {
     for (_, operation) in open {
-        observer.event(Event::Answered(operation, Answer { cite: cite.clone(), refusal: Some(SmolStr::new_static(why)) }));
+        observer
+            .event(Event::Answered(operation, Answer { cite: cite.clone(), refusal: Some(SmolStr::new_static(why)) }));
     }
 }
 
 fn party(argument: Node, is_delivery: bool, directory: &Directory, pseudonyms: &Pseudonyms) -> Option<Party> {
     // Some operations' whole argument is the identity.
     if !argument.spec().is_group() {
-        return Party::of_imsi(argument, pseudonyms).filter(|_| argument.spec().privacy == Privacy::Identity && argument.field().len <= 64);
+        return Party::of_imsi(argument, pseudonyms)
+            .filter(|_| argument.spec().privacy == Privacy::Identity && argument.field().len <= 64);
     }
     if let Some(imsi) = argument.find(key!("imsi")) {
         return Party::of_imsi(imsi, pseudonyms);
@@ -295,7 +358,8 @@ fn claimed_fields(code: u32) -> &'static [Key] {
 
 fn international(address: Node) -> Option<Claim> {
     let digits = address.child(key!("digits"))?;
-    (address.child(key!("nature-of-address"))?.number() <= 1).then(|| Claim::at(digits, Address::Title(short_text(digits))))
+    (address.child(key!("nature-of-address"))?.number() <= 1)
+        .then(|| Claim::at(digits, Address::Title(short_text(digits))))
 }
 
 impl Claim {

@@ -58,12 +58,26 @@ struct Pending {
 impl Default for Roaming {
     fn default() -> Self {
         let (dialogues, sessions, directory, senders) = Default::default();
-        Self { dialogues, sessions, directory, senders, pending: Table::new(MOST_PENDING), lookups: Lookups(Table::new(MOST_PENDING)), names: Table::new(MOST_NAMES) }
+        Self {
+            dialogues,
+            sessions,
+            directory,
+            senders,
+            pending: Table::new(MOST_PENDING),
+            lookups: Lookups(Table::new(MOST_PENDING)),
+            names: Table::new(MOST_NAMES),
+        }
     }
 }
 
 impl Roaming {
-    pub fn message(&mut self, envelope: &Envelope, message: &Message, shared: &mut Shared, observer: &mut impl Observer) {
+    pub fn message(
+        &mut self,
+        envelope: &Envelope,
+        message: &Message,
+        shared: &mut Shared,
+        observer: &mut impl Observer,
+    ) {
         let followed = match message.protocol {
             Protocol::Map | Protocol::Sccp => self.map(envelope, message, shared, observer),
             Protocol::Diameter => self.diameter(envelope, message, shared, observer),
@@ -108,15 +122,25 @@ struct Lookups(Table<u64, Attempt>);
 
 impl Lookups {
     /// Shows a request to the checks, and hands it on.
-    fn announce(&mut self, seen: &Seen, body: Node, mut operation: Operation, observer: &mut impl Observer) -> Arc<Operation> {
+    fn announce(
+        &mut self,
+        seen: &Seen,
+        body: Node,
+        mut operation: Operation,
+        observer: &mut impl Observer,
+    ) -> Arc<Operation> {
         operation.standing = observer.request(seen, body, &operation);
-        let key = |action: Action| mix(mix(operation.subject(), operation.sender.address.network_key()), action.is_sms().into());
+        let key = |action: Action| {
+            mix(mix(operation.subject(), operation.sender.address.network_key()), action.is_sms().into())
+        };
         match operation.action {
             _ if operation.standing == Standing::Entitled || operation.subscriber.is_none() => {}
             action if action.is_lookup() => _ = self.0.entry(key(action), operation.cite.time, || attempt(&operation)),
             action @ (Action::Update { .. } | Action::SmsDelivery) => {
                 let lookup = self.0.remove(&key(action));
-                lookup.into_iter().for_each(|lookup| observer.event(Event::Lookup(Attempt { followed: true, ..lookup })));
+                lookup
+                    .into_iter()
+                    .for_each(|lookup| observer.event(Event::Lookup(Attempt { followed: true, ..lookup })));
             }
             _ => {}
         }
@@ -135,12 +159,19 @@ impl Lookups {
 }
 
 fn attempt(operation: &Operation) -> Attempt {
-    Attempt { cite: operation.cite.clone(), peer: operation.node.clone(), subject: operation.subject(), followed: false }
+    Attempt {
+        cite: operation.cite.clone(),
+        peer: operation.node.clone(),
+        subject: operation.subject(),
+        followed: false,
+    }
 }
 
 /// A code as a refusal: its name where the tables have one.
 fn refusal(code: Node) -> SmolStr {
-    code.spec().label(code.number()).map_or_else(|| smol_str::format_smolstr!("{} {}", code.spec().name, code.number()), SmolStr::new_static)
+    code.spec()
+        .label(code.number())
+        .map_or_else(|| smol_str::format_smolstr!("{} {}", code.spec().name, code.number()), SmolStr::new_static)
 }
 
 /// The group named for the message, among a layer's header fields.

@@ -1,7 +1,7 @@
 //! A roaming request and its answer, in the same terms for MAP, Diameter and GTP-C.
 
-use cellwitness_wire::transport::Ends;
 use cellwitness_wire::protocols::Protocol;
+use cellwitness_wire::transport::Ends;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use smol_str::SmolStr;
@@ -13,7 +13,9 @@ use crate::{Address, Cite, Spot, Subscriber};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Action {
     /// Registers the subscriber at the sender, for calls and SMS or for packet data.
-    Update { packet: bool },
+    Update {
+        packet: bool,
+    },
     /// Opens a data session from where the subscriber is said to be.
     OpenSession,
     /// Ends a registration or session, which a network may do after the subscriber has left it.

@@ -38,7 +38,9 @@ impl Senders {
                 roles.register_by_operation = true;
                 roles.asked_several |= *asked.get_or_insert(called) != called;
             }
-            (Protocol::Map, 3 | 4 | 7 | 8 | 37) | (Protocol::Diameter, 317 | 320 | 322) => roles.register_by_operation = true,
+            (Protocol::Map, 3 | 4 | 7 | 8 | 37) | (Protocol::Diameter, 317 | 320 | 322) => {
+                roles.register_by_operation = true
+            }
             (Protocol::Map, 83 | 85) | (Protocol::Diameter, 8_388_620 | 8_388_622) => roles.locator_by_operation = true,
             _ => {}
         }

@@ -45,18 +45,25 @@ impl Change {
     pub fn read(&mut self, body: Node, pseudonyms: &Pseudonyms) {
         let added = &mut self.added;
         // Version 1 lists its tunnel ids, and then its addresses: the control plane's first.
-        let gsn_address = |nth| ip_of(body.children().filter(|child| child.spec().key == key!("gsn-address")).nth(nth)?);
+        let gsn_address =
+            |nth| ip_of(body.children().filter(|child| child.spec().key == key!("gsn-address")).nth(nth)?);
         for node in body.descendants() {
             match node.spec().name {
                 "f-teid" | "f-seid" | "outer-header-creation" => {
                     let Some(id) = node.child(key!("teid")).or_else(|| node.child(key!("seid"))) else { continue };
-                    let addresses = [key!("ipv4-address"), key!("ipv6-address")].into_iter().filter_map(|key| ip_of(node.child(key)?));
+                    let addresses = [key!("ipv4-address"), key!("ipv6-address")]
+                        .into_iter()
+                        .filter_map(|key| ip_of(node.child(key)?));
                     // Interface types 6, 7, 10 to 14, 17, 18, 30, 32, 35 and 36 are the control plane's (TS 29.274 8.22).
                     let is_control = node.spec().name == "f-seid"
-                        || node.child(key!("interface-type")).is_some_and(|it| matches!(it.number(), 6 | 7 | 10..=14 | 17 | 18 | 30 | 32 | 35 | 36));
+                        || node
+                            .child(key!("interface-type"))
+                            .is_some_and(|it| matches!(it.number(), 6 | 7 | 10..=14 | 17 | 18 | 30 | 32 | 35 | 36));
                     added.ends.extend(addresses.map(|address| end(address, id.number(), is_control)));
                 }
-                "teid-control-plane" => added.ends.extend(gsn_address(0).map(|address| end(address, node.number(), true))),
+                "teid-control-plane" => {
+                    added.ends.extend(gsn_address(0).map(|address| end(address, node.number(), true)))
+                }
                 "teid-data-i" => added.ends.extend(gsn_address(1).map(|address| end(address, node.number(), false))),
                 "pdn-address-allocation" | "end-user-address" | "ue-ip-address" => {
                     let given = node.child(key!("ipv4-address")).map(Node::bytes).filter(|octets| **octets != [0; 4]);

@@ -25,6 +25,6 @@ fn run(attempt: &Attempt, recent: &mut Registrations) -> Option<Finding> {
     let failed = recent.failed_count();
     (failed >= LEAST_FAILURES && failed * 2 > completed).then(|| {
         let title = format!("{failed} registrations from this node in a minute were not completed, and {completed} were");
-        CHECK.raise(attempt, Severity::High, title).citing(recent.failures())
+        CHECK.raise(attempt, Severity::High, title).about(recent.since).citing(recent.failures())
     })
 }

@@ -27,6 +27,6 @@ fn run(attempt: &Attempt, recent: &mut Lookups) -> Option<Finding> {
     let needed = recent.follow_rate().map_or(LEAST_SUBJECTS, |rate| (CHANCE.ln() / (1.0 - rate).ln()).max(LEAST_SUBJECTS));
     (subjects as f64 >= needed).then(|| {
         let title = format!("this sender used {} on {subjects} subscribers or more, and followed none of it up", attempt.cite.name);
-        CHECK.raise(attempt, Severity::High, title).citing(recent.run())
+        CHECK.raise(attempt, Severity::High, title).about(recent.since).citing(recent.run())
     })
 }
