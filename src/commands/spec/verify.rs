@@ -10,7 +10,7 @@ use cellwitness_spec::{Edge, Relation, Selection};
 use indicatif::ProgressBar;
 use rayon::prelude::*;
 
-use super::{Format, Sources, write_to, write_typed};
+use super::{Format, Sources, check_outputs, write_to, write_typed};
 
 /// Where the models go when there is no prover to take them.
 const DEFAULT_FOLDER: &str = "spec-models";
@@ -33,6 +33,9 @@ pub struct Arguments {
     /// Keep the ProVerif and Verifpal models in this folder
     #[arg(short = 'o', long, value_name = "DIR")]
     models: Option<PathBuf>,
+    /// Write the verdicts, the dependency graph and the attacks as one page that works offline
+    #[arg(long, value_name = "FILE.html")]
+    report: Option<PathBuf>,
     /// Verify the procedures of this flow file in place of the built-in ones
     #[arg(long, value_name = "FILE.toml")]
     flows: Option<PathBuf>,
@@ -64,6 +67,7 @@ fn edge(text: &str) -> Result<(String, Relation, String), String> {
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {
+    check_outputs(&[arguments.report.as_ref()], arguments.sources.specs.iter().chain(&arguments.flows))?;
     // A procedure's protection is stated all over the document, so `--clauses` selects procedures and not edges.
     let mut graph = arguments.sources.open()?.graph(&Selection::default())?;
     graph.edges.retain(Edge::stands);
@@ -90,6 +94,10 @@ pub fn run(arguments: Arguments) -> Result<()> {
         cases.par_iter().map(|case| case.verdicts(prover.as_ref(), !arguments.no_fixes).inspect(|_| progress.inc(1)));
     let verdicts = proved.collect::<Result<Vec<_>, _>>()?;
     progress.finish_and_clear();
+    if let Some(path) = &arguments.report {
+        let page = cellwitness_report::page("What the specification protects", &verify::report(&cases, &verdicts));
+        write_to(Some(path), |out| Ok(out.write_all(page.as_bytes())?))?;
+    }
     write_to(None, |out| match arguments.format {
         Format::Jsonl => write_typed(out, "verdict", verdicts.iter().flatten()),
         Format::Text if prover.is_none() => Ok(()),

@@ -85,7 +85,7 @@ impl Network {
             context_norm: LayerNorm::new(weights, width),
             kinds: Embedding::new(weights, Kind::COUNT, width, 1.0),
             query: Linear::new(weights, 4 * width + PLACES, 2 * width),
-            cross: (0..attending).map(|_| Block::new(weights, size)).collect(),
+            cross: (0..attending).map(|_| Block::new(weights, size).matching(weights, width)).collect(),
             within: (0..attending).map(|_| Block::new(weights, size)).collect(),
             norm: LayerNorm::new(weights, 2 * width),
             classifier: Mlp::new(weights, &[2 * width, width, Relation::ALL.len()], Activation::Gelu),
@@ -148,11 +148,12 @@ impl Network {
         let nearest: Vec<_> = pairs.iter().map(|&pair| passage.nearest(pair)).collect();
         let places = pairs.iter().zip(&nearest).flat_map(|(&pair, &sites)| passage.places(pair, sites));
         let ends = names.pick_rows(pairs.iter().flat_map(|&(source, destination)| [source, destination]));
-        let ends = ends.beside(&context.pick_rows(nearest.iter().flatten().map(|site| site.tokens.end - 1)));
+        let mentions = context.pick_rows(nearest.iter().flatten().map(|site| site.tokens.end - 1));
+        let ends = ends.beside(&mentions);
         let ends =
             ends.reshape(pairs.len(), 4 * self.size.width).beside(&Tensor::new(places.collect(), pairs.len(), PLACES));
         let tokens = self.query.forward(pass, &ends).reshape(2 * pairs.len(), self.size.width);
-        (context, tokens)
+        (context, tokens.add(&mentions))
     }
 }
 
@@ -164,6 +165,15 @@ impl Block {
             mlp: Mlp::new(weights, &[width, 2 * width, width], Activation::Gelu).with_dropout(DROPOUT),
             heads,
         }
+    }
+
+    /// Starts queries and keys near the identity, so that a name first attends to tokens like itself. From a random
+    /// start, attention over hundreds of tokens stays even, and learns nothing from so few labels.
+    fn matching(self, weights: &mut Weights, width: usize) -> Self {
+        for projection in &self.projections[..2] {
+            weights.values_mut(projection.weight).iter_mut().step_by(width + 1).for_each(|weight| *weight += 1.0);
+        }
+        self
     }
 
     /// All pairs share the passage's keys and values. With no passage, each pair attends to itself.
