@@ -32,8 +32,12 @@ fn with_no_prover_the_models_are_still_written() {
 #[test]
 fn names_stay_text_in_the_page_and_in_the_models() {
     let folder = Folder::new();
-    folder.write("flow.toml", "[[procedure]]\nname = '../<b>*)'\nprotocol = 'rrc'\nsteps = [{ message = 'RRCReconfiguration' }]");
-    let output = folder.command("verify mini.md --flows flow.toml --report page.html").env("PATH", "").output().unwrap();
+    folder.write(
+        "flow.toml",
+        "[[procedure]]\nname = '../<b>*)'\nprotocol = 'rrc'\nsteps = [{ message = 'RRCReconfiguration' }]",
+    );
+    let output =
+        folder.command("verify mini.md --flows flow.toml --report page.html").env("PATH", "").output().unwrap();
     let page = folder.read("page.html");
     assert!(output.status.success() && page.contains("../&lt;b&gt;") && !page.contains("<b>"));
     assert!(page.contains(">KRRCint</text>") && folder.path("spec-models/b_star.pv").exists());
@@ -51,8 +55,7 @@ fn a_slow_prover_gives_unknown_and_a_broken_one_an_error() {
         folder.write(name, script);
         std::fs::set_permissions(folder.path(name), PermissionsExt::from_mode(0o755)).unwrap();
     }
-    let verdicts =
-        folder.records("verify mini.md --clauses 5.3.4 --prover proverif --prover-path ./slow --timeout 0.05");
+    let verdicts = folder.records("verify mini.md --clauses 5.3 --prover proverif --prover-path ./slow --timeout 0.05");
     assert!(
         verdicts
             .iter()
@@ -89,7 +92,7 @@ fn verdicts_follow_the_graph_and_the_text() {
 #[ignore = "needs a prover"]
 fn an_attack_comes_with_a_trace_and_a_proven_fix() {
     let folder = Folder::new();
-    let verdicts = folder.records("verify mini.md --clauses 5.3.3 --report page.html");
+    let verdicts = folder.records("verify mini.md --clauses 5.3.3,5.1 --report page.html");
     assert!(folder.read("page.html").contains("<li>UE accepts RRCSetup, which gNB never sent.</li>"));
     let forged = verdict(&verdicts, "RRC setup", "RRCSetup", "authentication");
     assert!(!passes(forged) && forged["trace"].as_array().unwrap().len() > 1, "{forged}");
@@ -103,7 +106,9 @@ fn the_published_verdicts_follow_from_the_standards() {
     let folder = Folder::new();
     let run =
         |file: &str, clauses: &str| folder.records(&format!("verify shared/standards/{file} --no-fixes {clauses}"));
-    let verdicts = [run("38331-i40.zip", ""), run("24501-j11.md", ""), run("33501-k.md", "--clauses 6.1.3.2 --timeout 30")].concat();
+    let verdicts =
+        [run("38331-i40.zip", ""), run("24501-j11.md", ""), run("33501-k.md", "--clauses 6.1.3.2 --timeout 30")]
+            .concat();
     for (procedure, subject, property, expected) in [
         ("RRC setup", "RRCSetupRequest.ue-Identity", "secrecy", false),
         ("RRC setup", "RRCSetupRequest", "authentication", false),

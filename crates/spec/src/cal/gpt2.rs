@@ -110,7 +110,7 @@ fn future(rows: std::ops::Range<usize>) -> Tensor {
 
 /// The tanh form that GPT-2 was trained with, written as a sigmoid.
 fn gelu(input: &Tensor) -> Tensor {
-    const SLOPE: f32 = 1.595_769_1;
+    const SLOPE: f32 = 1.595_769;
     let gate = input.values().iter().map(|x| SLOPE * x * (1.0 + 0.044_715 * x * x));
     input.gated(&Tensor::new(gate.collect(), input.rows(), input.columns()), Activation::Sigmoid)
 }

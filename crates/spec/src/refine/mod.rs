@@ -140,7 +140,7 @@ fn has_no_place(edge: &Edge, messages: &Messages, whole: &Graph) -> Option<(bool
         }
     }
     let is_defined = !message.fields.is_empty() && message.fields.iter().all(|field| inside.contains(field));
-    let is_absent = is_defined && inside.iter().all(|name| identity(name) != identity(&edge.destination));
+    let is_absent = is_defined && inside.iter().all(|name| !identity(name).ends_with(&identity(&edge.destination)));
     is_absent.then(|| (false, format!("the ASN.1 of {} has no place for {}", message.name, edge.destination)))
 }
 

@@ -27,7 +27,10 @@ pub fn report(cases: &[Case], procedures: &[Vec<Verdict>]) -> String {
     let headings: String = PROPERTIES.map(|property| format!("<th>{property}</th>")).concat();
     _ = writeln!(html, "<tr><th>procedure</th><th>subject</th>{headings}</tr>");
     for (index, (case, verdicts)) in cases.iter().zip(procedures).enumerate() {
-        let link = format!("<a href=\"#procedure-{index}\">{}</a>", escape(&case.procedure.name));
+        let link = format!(
+            "<a style=\"color:var(--accent)\" href=\"#procedure-{index}\">{}</a>",
+            escape(&case.procedure.name)
+        );
         for of_subject in verdicts.chunk_by(|a, b| a.subject == b.subject) {
             let cell = |property| {
                 of_subject.iter().find(|verdict| verdict.property == property).map(|verdict| coloured(verdict.verdict))
@@ -50,7 +53,7 @@ pub fn report(cases: &[Case], procedures: &[Vec<Verdict>]) -> String {
 }
 
 fn write_subject(html: &mut String, verdicts: &[Verdict]) {
-    _ = writeln!(html, "<h3>{}</h3>\n<ul>", escape(&verdicts[0].subject));
+    _ = writeln!(html, "<p><strong>{}</strong></p>\n<ul>", escape(&verdicts[0].subject));
     for ground in &verdicts[0].grounds {
         _ = writeln!(html, "<li>{}: {}</li>", escape(&ground.reference), escape(&ground.statement));
     }
@@ -85,13 +88,12 @@ fn coloured(outcome: Outcome) -> String {
 }
 
 impl Case<'_> {
-    /// The protection of the procedure's messages, the fields that its model names, and where its keys come from.
+    /// The protection of the procedure's messages, the fields in focus, and where its keys come from.
     fn dependencies(&self) -> Graph {
         let (procedure, mut edges) = (&self.procedure, Vec::new());
         for (step, protection) in procedure.steps.iter().zip(&self.protections) {
-            let named = |field: &String| step.carries.contains(field) || step.focus.contains(field);
             edges.extend(self.graph.edges.iter().filter(|edge| match edge.relation {
-                Relation::Include => edge.source == step.message && named(&edge.destination),
+                Relation::Include => edge.source == step.message && step.focus.contains(&edge.destination),
                 Relation::Generate => false,
                 _ => protection.grounds.iter().any(|ground| ground.statement == edge.to_string()),
             }));
