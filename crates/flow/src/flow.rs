@@ -111,7 +111,7 @@ impl Flow {
     /// A new connection on the ports of one whose last acknowledgement was not seen.
     #[inline]
     pub fn is_replaced_by(&self, packet: &Packet) -> bool {
-        self.later_fin_is_backward.is_some() && packet.has(SYN)
+        packet.has(SYN) && self.later_fin_is_backward.is_some()
     }
 
     /// Whether the packet was counted in another tunnel, as where both N3 and N9 are tapped.
@@ -122,6 +122,7 @@ impl Flow {
     }
 
     /// Says whether the packet ends the flow.
+    #[inline]
     pub fn add(&mut self, time: u64, frame: u64, packet: &Packet, is_backward: bool, tunnel: Option<Tunnel>) -> bool {
         let time = time.max(self.last_time);
         if self.sides[0].lengths.count > 0 {
@@ -139,7 +140,11 @@ impl Flow {
         side.lengths.add(packet.payload.into());
         side.header_bytes += u64::from(packet.header);
         side.smallest_header = side.smallest_header.min(packet.header);
-        side.flags.iter_mut().enumerate().for_each(|(flag, count)| *count += u32::from(packet.has(flag)));
+        let mut flags = packet.flags;
+        while flags != 0 {
+            side.flags[flags.trailing_zeros() as usize] += 1;
+            flags &= flags - 1;
+        }
         if packet.payload > 0 {
             side.data_packets += 1;
             self.run.extend(is_backward, time, packet.payload.into(), &mut side.bulks);

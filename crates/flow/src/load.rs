@@ -43,6 +43,7 @@ struct Meter {
 }
 
 impl Meter {
+    #[inline]
     fn at(&mut self, now: u64) -> &mut Second {
         let second = now / SECOND;
         if second > self.second {
@@ -121,6 +122,7 @@ impl Meters {
     }
 
     /// Counts a packet that the flow's source sent.
+    #[inline]
     pub fn count(&mut self, slots: &Slots, marks: &[[u8; 2]; 3], now: u64, bytes: u32) {
         for (slot, [host, port]) in slots.iter().zip(marks) {
             let Some(slot) = slot else { continue };

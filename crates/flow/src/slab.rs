@@ -24,6 +24,7 @@ impl<K: Eq + Hash, V> Slab<K, V> {
         self.by_key.len()
     }
 
+    #[inline]
     pub fn find(&self, key: &K) -> Option<usize> {
         self.by_key.get(key).map(|&slot| slot as usize)
     }

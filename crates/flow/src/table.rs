@@ -27,8 +27,9 @@ struct Key {
 
 impl Key {
     #[inline]
-    fn new(ends: [SocketAddr; 2], protocol: u8, tunnel: Option<Tunnel>) -> Self {
-        let [a, b] = ends.map(|end| (number(end.ip()), u64::from(end.port())));
+    fn new(ends: [&SocketAddr; 2], protocol: u8, tunnel: Option<Tunnel>) -> Self {
+        let numbered = |end: &SocketAddr| (number(end.ip()), u64::from(end.port()));
+        let (a, b) = (numbered(ends[0]), numbered(ends[1]));
         let (low, high) = if a <= b { (a, b) } else { (b, a) };
         Self {
             addresses: (low.0, high.0),
@@ -117,7 +118,7 @@ impl FlowTable {
             self.expire(time, emit);
         }
         let Some(packet) = Packet::parse(ip_packet) else { return self.skipped.count("not IP, or its header is cut") };
-        let key = Key::new([packet.source, packet.destination], packet.protocol, tunnel);
+        let key = Key::new([&packet.source, &packet.destination], packet.protocol, tunnel);
         let slot = match self.flows.find(&key) {
             Some(slot) if !self.flows.slots[slot].is_replaced_by(&packet) => slot,
             replaced => {
@@ -184,7 +185,7 @@ impl FlowTable {
         emit(&flow.row(false));
         self.meters.leave(&flow.meters);
         flow.serial = 0;
-        let key = Key::new([flow.source, flow.destination], flow.protocol, flow.tunnel);
+        let key = Key::new([&flow.source, &flow.destination], flow.protocol, flow.tunnel);
         self.flows.remove(&key);
     }
 }

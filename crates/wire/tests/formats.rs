@@ -78,6 +78,15 @@ fn pcapng_frames_are_numbered_as_wireshark_does_in_either_byte_order() {
 }
 
 #[test]
+fn a_binary_resolution_holds_from_its_own_section_on() {
+    let mut binary = pcapng(false);
+    let option = binary.windows(5).position(|bytes| bytes == [9, 0, 1, 0, 9]).unwrap();
+    binary[option + 4] = 0x80 | 10;
+    let times: Vec<_> = read(&[pcapng(false), binary].concat()).unwrap().0.iter().map(|frame| frame.1).collect();
+    assert_eq!([times[1], times[5]], [3, 3 * SECOND / 1024]);
+}
+
+#[test]
 fn joined_sections_and_gzip_members_read_as_one_capture() {
     let plain = read(&[pcapng(false), pcapng(true)].concat()).unwrap();
     assert_eq!(plain.0.len(), 8);

@@ -33,7 +33,27 @@ type Stream = Box<dyn Read + Send>;
 
 enum Container {
     Pcap(PcapReader<Stream>),
-    PcapNg(Box<PcapNgReader<Stream>>),
+    PcapNg(Box<PcapNgReader<Stream>>, Option<Interface>),
+}
+
+/// What the last frame's interface says, since working it out for each frame takes a 128-bit division.
+#[derive(Clone, Copy)]
+struct Interface {
+    id: u32,
+    link_type: u32,
+    /// The time of tick 0 and the length of a tick, if that is whole nanoseconds.
+    clock: Option<(u128, u128)>,
+}
+
+impl Interface {
+    fn of(id: u32, state: &PcapNgState) -> Option<Self> {
+        let time = |high, low| Some(state.decode_timestamp(id, high, low).ok()?.as_nanos());
+        let clock = || {
+            let (origin, tick) = (time(0, 0)?, time(0, 1)? - time(0, 0)?);
+            (time(1, 0)? == origin + (tick << 32)).then_some((origin, tick))
+        };
+        Some(Self { id, link_type: state.interfaces().get(id as usize)?.linktype.into(), clock: clock() })
+    }
 }
 
 /// Why a read gave no frame.
@@ -60,9 +80,10 @@ impl Reader {
         }
         let container = match magic[..] {
             [] => return Err(Error::Empty),
-            [0x0a, 0x0d, 0x0d, 0x0a] => {
-                Container::PcapNg(Box::new(PcapNgReader::with_capacity(stream, LARGEST_RECORD).or(Err(Error::Header))?))
-            }
+            [0x0a, 0x0d, 0x0d, 0x0a] => Container::PcapNg(
+                Box::new(PcapNgReader::with_capacity(stream, LARGEST_RECORD).or(Err(Error::Header))?),
+                None,
+            ),
             [0xa1, 0xb2, _, _] | [_, _, 0xb2, 0xa1] => {
                 Container::Pcap(PcapReader::with_capacity(stream, LARGEST_RECORD).or(Err(Error::Header))?)
             }
@@ -75,7 +96,7 @@ impl Reader {
     pub fn read(&mut self, frame: &mut Frame) -> Result<bool, Error> {
         let read = match &mut self.container {
             Container::Pcap(reader) => read_record(reader, frame),
-            Container::PcapNg(reader) => read_block(reader, frame, &mut self.frames),
+            Container::PcapNg(reader, last) => read_block(reader, last, frame, &mut self.frames),
         };
         let fault = match read {
             Ok(()) if !reads_link_type(frame.link_type) => return Err(Error::LinkType(frame.link_type)),
@@ -128,7 +149,12 @@ fn read_record(reader: &mut PcapReader<Stream>, frame: &mut Frame) -> Result<(),
 }
 
 /// Blocks are taken raw, so that an odd option or a block of no interest cannot stop the reading.
-fn read_block(reader: &mut PcapNgReader<Stream>, frame: &mut Frame, frames: &mut u64) -> Result<(), Stop> {
+fn read_block(
+    reader: &mut PcapNgReader<Stream>,
+    last: &mut Option<Interface>,
+    frame: &mut Frame,
+    frames: &mut u64,
+) -> Result<(), Stop> {
     loop {
         let (block, state) = reader.next_raw_block().ok_or(Stop::End)?.map_err(|error| match error {
             PcapNgReadError::Io(error) => Stop::Io(error),
@@ -136,11 +162,11 @@ fn read_block(reader: &mut PcapNgReader<Stream>, frame: &mut Frame, frames: &mut
         })?;
         match block.type_ {
             OBSOLETE_PACKET | SIMPLE_PACKET | ENHANCED_PACKET => {
-                return unpack(&block, state, frame).ok_or(Stop::Damaged);
+                return unpack(&block, state, last, frame).ok_or(Stop::Damaged);
             }
             // Wireshark numbers journal entries and custom blocks as frames.
             9 | 0xbad | 0x4000_0bad => *frames += 1,
-            _ => {}
+            _ => *last = None,
         }
     }
 }
@@ -149,24 +175,31 @@ const OBSOLETE_PACKET: u32 = 2;
 const SIMPLE_PACKET: u32 = 3;
 const ENHANCED_PACKET: u32 = 6;
 
-fn unpack(block: &RawBlock, state: &PcapNgState, frame: &mut Frame) -> Option<()> {
+fn unpack(block: &RawBlock, state: &PcapNgState, last: &mut Option<Interface>, frame: &mut Frame) -> Option<()> {
     let big = state.endianness() == Endianness::Big;
     let word = |index: usize| {
         let bytes = *block.body.get(index * 4..)?.first_chunk()?;
         Some(if big { u32::from_be_bytes(bytes) } else { u32::from_le_bytes(bytes) })
     };
-    let interface = match block.type_ {
+    let id = match block.type_ {
         SIMPLE_PACKET => 0,
         OBSOLETE_PACKET if big => word(0)? >> 16,
         OBSOLETE_PACKET => word(0)? & 0xffff,
         _ => word(0)?,
     };
-    frame.link_type = state.interfaces().get(interface as usize)?.linktype.into();
+    let interface = match last {
+        Some(last) if last.id == id => last,
+        _ => last.insert(Interface::of(id, state)?),
+    };
+    frame.link_type = interface.link_type;
     let bytes = if block.type_ == SIMPLE_PACKET {
         block.body.get(4..block.body.len().min(4 + word(0)? as usize))?
     } else {
+        let nanoseconds = match interface.clock {
+            Some((origin, tick)) => origin + tick * (u128::from(word(1)?) << 32 | u128::from(word(2)?)),
+            None => state.decode_timestamp(id, word(1)?, word(2)?).ok()?.as_nanos(),
+        };
         // Kept far below the end of u64, so that adding a time-out cannot overflow.
-        let nanoseconds = state.decode_timestamp(interface, word(1)?, word(2)?).ok()?.as_nanos();
         frame.time = nanoseconds.min(i64::MAX as u128) as u64;
         block.body.get(20..20 + word(3)? as usize)?
     };

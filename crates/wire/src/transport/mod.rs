@@ -296,7 +296,8 @@ impl Layers {
         envelope.link = envelope.ends.link();
         // A user's packet is told from others by its headers, which hold a checksum of the rest.
         let telling = if payload.u8(1) == Some(255) { payload.take(96).unwrap_or(payload) } else { payload };
-        let digest = xxh3_64(telling.bytes) ^ envelope.ends.digest();
+        let is_reversed = envelope.ends.source > envelope.ends.destination;
+        let digest = xxh3_64(telling.bytes) ^ envelope.link ^ u64::from(is_reversed);
         envelope.duplicate = self.datagrams.repeats(digest, envelope.time, DOUBLE_RECORDING_WINDOW);
         let inside = tunnel::unwrap(&envelope.ends, payload.bytes).filter(|_| carrier == Carrier::Gtp);
         if !inside.is_some_and(|(tunnel, packet)| outlet.sink.tunnelled(envelope, tunnel, packet)) {
