@@ -17,8 +17,8 @@ use crate::trees::{Forest, Shape};
 pub const CROWD: usize = 12;
 /// A group smaller than this share of a neighbouring one is taken to be its fringe.
 const FRINGE: f32 = 0.25;
-/// Where the batch has this share of the weight, four times that of the memory, its rows are not of a known class.
-const SURPLUS: f32 = 0.8;
+/// Where the batch has this share of the weight, nearly six times that of the memory, its rows are not of a known class.
+const SURPLUS: f32 = 0.85;
 /// The least weight of batch and memory over which that share is taken.
 const LEAF_ROWS: f32 = 4.0;
 

@@ -3,7 +3,7 @@
 use rand::seq::IndexedRandom;
 use serde::{Deserialize, Serialize};
 
-use super::{Evolving, GREATEST_LINK, THRESHOLD, rescaled};
+use super::{Evolving, GREATEST_LINK, rescaled};
 use crate::Random;
 use crate::detector::Judgement;
 use crate::labels::NORMAL;
@@ -20,8 +20,10 @@ const HELD_OUT: usize = 3;
 /// The share of the normal rows, and of each known attack's, that a rule may claim.
 const CLAIMED_NORMAL: f64 = 0.002;
 const CLAIMED_ATTACKS: f64 = 0.01;
+/// A class is gathered where the memory is thin, so the held-out rows understate what a low threshold would claim.
+const LEAST_THRESHOLD: f32 = 0.4;
 /// A rule holds within twice a row's distance from all that is known, kept between these.
-const RANGE: (f32, f32) = (3.0, 2.0 * GREATEST_LINK);
+const RANGE: (f32, f32) = (1.0, 2.0 * GREATEST_LINK);
 /// Two groups are one attack if each one's rule gives the other's median row this score, and they are this near.
 const AKIN: (f32, f32) = (0.35, 1.5 * GREATEST_LINK);
 
@@ -84,7 +86,7 @@ impl Evolving {
             let scores = forest.scores(&rows.pick_rows(known.rows.clone().filter(|row| row % HELD_OUT == 0)));
             false_alarm_threshold(scores, if class == NORMAL { CLAIMED_NORMAL } else { CLAIMED_ATTACKS })
         });
-        let threshold = thresholds.fold(THRESHOLD / 2.0, f32::max).min(0.999);
+        let threshold = thresholds.fold(LEAST_THRESHOLD, f32::max).min(0.999);
         let examples = rows.pick_rows(positives.choose_multiple(random, EXAMPLES).copied());
         Rule { forest, threshold, examples: Neighbours::new(examples) }
     }
