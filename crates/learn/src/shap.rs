@@ -11,7 +11,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::Random;
 use crate::nn::Tensor;
-use crate::nn::matmul::{View, product};
+use crate::nn::math::simd;
+use crate::nn::matmul::{View, add_product};
+
+/// Rows of the regression's system that are computed together.
+const STRIP: usize = 30;
 
 /// The rows that stand in for an absent feature, and the weight of each. The weights sum to 1.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -129,16 +133,22 @@ fn regress(
         return vec![total; players];
     }
     let (mut weighted, mut targets) = (signs.to_vec(), vec![0.0; players]);
-    for ((row, &weight), difference) in weighted.chunks_exact_mut(players).zip(weights).zip(differences) {
+    simd!(for ((row, &weight), difference) in weighted.chunks_exact_mut(players).zip(weights).zip(differences) {
         for (sign, target) in row.iter_mut().zip(&mut targets) {
             *sign *= weight;
             *target += f64::from(*sign) * difference;
         }
+    });
+    // The system is symmetric, so each strip of rows is computed only from the diagonal on.
+    let mut system = vec![0.0; players * players];
+    for first in (0..players).step_by(STRIP) {
+        let left = View::strided(&weighted[first..], weights.len(), STRIP.min(players - first), players);
+        let right = View::strided(&signs[first..], weights.len(), players - first, players);
+        add_product(&mut system[first * players + first..], players, left.transposed(), right);
     }
-    let view = |values| View::new(values, weights.len(), players);
     // Adding the constraint as one more equation changes no solution, and makes the system definite.
     let extra = f64::from(weights[0]);
-    let system = product(view(&weighted).transposed(), view(signs)).into_iter().map(|value| f64::from(value) + extra);
+    let system = system.into_iter().map(|value| f64::from(value) + extra);
     let factor = Cholesky::new(system.collect(), players);
     let free = factor.solve(targets.into_iter().map(|target| target + extra * total).collect());
     let even = factor.solve(vec![1.0; players]);
@@ -146,34 +156,44 @@ fn regress(
     free.iter().zip(even).map(|(free, even)| free + correction * even).collect()
 }
 
+/// Only the upper triangle is read or written, row by row, so that every inner loop is vectorised.
 struct Cholesky {
-    lower: Vec<f64>,
+    upper: Vec<f64>,
     size: usize,
 }
 
 impl Cholesky {
-    fn new(mut lower: Vec<f64>, size: usize) -> Self {
-        for row in 0..size {
-            for column in 0..=row {
-                let known = lower[row * size..][..column].iter().zip(&lower[column * size..]);
-                let rest = lower[row * size + column] - known.map(|(a, b)| a * b).sum::<f64>();
-                lower[row * size + column] =
-                    if row == column { rest.sqrt() } else { rest / lower[column * size + column] };
+    fn new(mut upper: Vec<f64>, size: usize) -> Self {
+        simd!(for step in 0..size {
+            let (pivot, below) = upper[step * size..].split_at_mut(size);
+            let scale = pivot[step].sqrt().recip();
+            pivot[step..].iter_mut().for_each(|value| *value *= scale);
+            for (row, values) in (step + 1..).zip(below.chunks_exact_mut(size)) {
+                subtract_scaled(&mut values[row..], &pivot[row..], pivot[row]);
             }
-        }
-        Self { lower, size }
+        });
+        Self { upper, size }
     }
 
     fn solve(&self, mut values: Vec<f64>) -> Vec<f64> {
-        let at = |row: usize, column: usize| self.lower[row * self.size + column];
-        for row in 0..self.size {
-            values[row] = (values[row] - (0..row).map(|k| at(row, k) * values[k]).sum::<f64>()) / at(row, row);
+        let rows = || self.upper.chunks_exact(self.size).enumerate();
+        for (at, row) in rows() {
+            let solved = values[at] / row[at];
+            values[at] = solved;
+            subtract_scaled(&mut values[at + 1..], &row[at + 1..], solved);
         }
-        for row in (0..self.size).rev() {
-            let known: f64 = (row + 1..self.size).map(|k| at(k, row) * values[k]).sum();
-            values[row] = (values[row] - known) / at(row, row);
+        for (at, row) in rows().rev() {
+            let known: f64 = row[at + 1..].iter().zip(&values[at + 1..]).map(|(a, b)| a * b).sum();
+            values[at] = (values[at] - known) / row[at];
         }
         values
+    }
+}
+
+#[inline(always)]
+fn subtract_scaled(values: &mut [f64], others: &[f64], scale: f64) {
+    for (value, other) in values.iter_mut().zip(others) {
+        *value -= scale * other;
     }
 }
 
@@ -212,6 +232,17 @@ mod tests {
             (0..1 << count).filter(|others| others >> player & 1 == 0).map(gain).sum::<f64>() / factorial(count)
         };
         (0..count).map(value).collect()
+    }
+
+    #[test]
+    fn a_wide_linear_function_gets_its_own_terms() {
+        let (row, mut random) = ([1.0; 70], Random::seed_from_u64(1));
+        let linear = |row: &[f32]| row.iter().zip(0_u8..).map(|(value, at)| value * f32::from(at)).sum();
+        let found = against(&|rows| rows.each_row().map(linear).collect(), &row, &[0.0; 70], 300, &mut random);
+        assert!(
+            found.contributions.iter().zip(0_u8..).all(|(found, at)| (found - f64::from(at)).abs() < 0.01),
+            "{found:?}"
+        );
     }
 
     #[test]
