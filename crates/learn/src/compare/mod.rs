@@ -64,7 +64,7 @@ impl Entry {
         };
         // One interruption of a short job would swamp a mean.
         let median =
-            |time: fn(&&Outcome) -> f64| quantile(outcomes.iter().map(|outcome| time(&outcome) as f32), 0.5).into();
+            |time: fn(&&Outcome) -> f64| quantile(outcomes.iter().map(|outcome| time(outcome) as f32), 0.5).into();
         Self {
             detector,
             variant,
