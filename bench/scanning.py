@@ -20,8 +20,8 @@ PROTOCOLS = {
     "diameter": ("roaming", 3868, ["diameter.cmd.code", "diameter.User-Name"]),
     "gtp-c": ("roaming", 2123, ["gtpv2.message_type", "e212.imsi"]),
 }
-# tshark takes long, so it reads only the start of each capture.
-PEER_FRAMES = 30_000
+# `tshark -T json` takes long, so it reads only the start of each capture.
+JSON_FRAMES = 5_000
 
 
 class Cost(NamedTuple):
@@ -58,12 +58,12 @@ def compare(binary: str, name: str, capture: Path, options: list[object], fields
         return (cost("tshark", "-r", capture, "-c", count, *arguments, runs=1).cpu - start_up) * frames / count
 
     one, two = (cost(binary, "scan", capture, *options, "--threads", threads) for threads in (1, 2))
-    theirs = peer(min(frames, PEER_FRAMES), "-T", "fields", *(f"-e{field}" for field in fields))
+    theirs = peer(frames, "-T", "fields", *(f"-e{field}" for field in fields))
     decoding = cost(binary, "decode", capture, "--format", "jsonl").cpu
     print(
         f"{name}: {messages:,} messages; scan {messages / one.cpu:,.0f}/s, tshark -T fields {messages / theirs:,.0f}/s:"
         f" {theirs / one.cpu:.1f}x; two threads {one.wall / two.wall:.2f}x one; decode {messages / decoding:,.0f}/s:"
-        f" {peer(min(frames, PEER_FRAMES // 6), '-T', 'json') / decoding:.0f}x tshark -T json"
+        f" {peer(min(frames, JSON_FRAMES), '-T', 'json') / decoding:.0f}x tshark -T json"
     )
 
 
@@ -100,13 +100,25 @@ def memory(binary: str) -> None:
     tracked, peak = summary(binary, *arguments)["subscribers"], cost(binary, "scan", *arguments, runs=1).megabytes
     print(f"{tracked:,} subscribers tracked in {peak:.0f} MB")
 
+    cost(binary, "simulate", "roaming", "--subscribers", 10_000, "--duration", "27d", "-o", "many", runs=1)
+    capture, resident = Path("many/traffic.pcapng"), []
+    command = [binary, "watch", "-", *arguments[1:], "--format", "jsonl"]
+    with capture.open("rb") as source, open("findings", "wb") as findings:
+        watch = subprocess.Popen(command, stdin=source, stdout=findings)
+        while watch.poll() is None:
+            if os.lseek(source.fileno(), 0, os.SEEK_CUR) * 10 >= capture.stat().st_size * (len(resident) + 0.99):
+                resident.append(int(Path(f"/proc/{watch.pid}/statm").read_text().split()[1]) // 256)
+            time.sleep(0.01)
+    messages = sum(json.loads(Path("findings").read_text().splitlines()[-1])["messages"].values())
+    print(f"watch over {messages:,} messages, MB after each tenth: {resident}")
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary")
     parser.add_argument("--capture", type=Path, help="time this N2 capture instead")
     parser.add_argument("--model", type=Path, help="with this model")
-    parser.add_argument("--memory", action="store_true", help="measure memory with a million subscribers instead")
+    parser.add_argument("--memory", action="store_true", help="measure memory with a million subscribers, and over 20 million messages")
     args = parser.parse_args()
     binary = str(Path(args.binary).resolve())
     if args.capture:

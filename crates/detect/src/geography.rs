@@ -3,8 +3,6 @@
 use std::fmt;
 use std::sync::LazyLock;
 
-use foldhash::HashMap;
-
 static WORLD: LazyLock<World> = LazyLock::new(|| World::parse(include_str!("../data/geography.tsv")));
 
 const LONGEST_CALLING_PREFIX: usize = 4;
@@ -16,8 +14,25 @@ struct World {
     mobile_codes: Vec<usize>,
     /// For each country, tens of kilometres to those listed before it.
     distances: Vec<Vec<u16>>,
-    by_mobile_code: HashMap<&'static str, Vec<u8>>,
-    by_calling_prefix: HashMap<&'static str, Vec<u8>>,
+    by_mobile_code: Codes,
+    by_calling_prefix: Codes,
+}
+
+/// The countries for each code, at the code's number. No code starts with a zero.
+#[derive(Default)]
+struct Codes(Vec<Vec<u8>>);
+
+impl Codes {
+    fn add(&mut self, code: &str, country: u8) {
+        let Ok(number) = code.parse::<usize>() else { return };
+        self.0.resize(self.0.len().max(number + 1), Vec::new());
+        self.0[number].push(country);
+    }
+
+    fn zone(&'static self, code: &str) -> Option<Zone> {
+        let countries = self.0.get(code.parse::<usize>().ok().filter(|_| !code.starts_with(['0', '+']))?)?;
+        (!countries.is_empty()).then_some(Zone(countries))
+    }
 }
 
 impl World {
@@ -29,8 +44,8 @@ impl World {
             let mut words = || columns.next().unwrap_or_default().split_whitespace();
             let codes: Vec<_> = words().collect();
             world.mobile_codes.push(codes.len());
-            codes.into_iter().for_each(|code| world.by_mobile_code.entry(code).or_default().push(country));
-            words().for_each(|prefix| world.by_calling_prefix.entry(prefix).or_default().push(country));
+            codes.into_iter().for_each(|code| world.by_mobile_code.add(code, country));
+            words().for_each(|prefix| world.by_calling_prefix.add(prefix, country));
             world.distances.push(words().filter_map(|distance| distance.parse().ok()).collect());
         }
         world
@@ -45,12 +60,12 @@ impl Zone {
     /// From an E.164 number with its country code.
     pub fn of_number(digits: &str) -> Option<Self> {
         let mut prefixes = (1..=LONGEST_CALLING_PREFIX).rev().filter_map(|len| digits.get(..len));
-        prefixes.find_map(|prefix| WORLD.by_calling_prefix.get(prefix)).map(|countries| Self(countries))
+        prefixes.find_map(|prefix| WORLD.by_calling_prefix.zone(prefix))
     }
 
     /// From anything that starts with a mobile country code.
     pub fn of_mobile_code(digits: &str) -> Option<Self> {
-        WORLD.by_mobile_code.get(digits.get(..3)?).map(|countries| Self(countries))
+        WORLD.by_mobile_code.zone(digits.get(..3)?)
     }
 
     pub fn overlaps(self, other: Self) -> bool {

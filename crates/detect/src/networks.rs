@@ -1,6 +1,8 @@
 //! Whose an address is, by the profile and by geography.
 
+use std::cell::RefCell;
 use std::net::IpAddr;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use cellwitness_track::Address;
 use cellwitness_track::roaming::Operation;
@@ -13,6 +15,9 @@ use crate::geography::Zone;
 use crate::profile::{Operator, Profile, plain_name};
 
 const HOME: usize = 0;
+const REMEMBERED: usize = 1024;
+
+static NEXT_SERIAL: AtomicU64 = AtomicU64::new(0);
 
 #[derive(Clone, Copy, Default)]
 pub struct Network {
@@ -55,6 +60,8 @@ impl Network {
 pub struct Networks {
     /// Home, partners, then hubs. Empty with no profile.
     operators: Vec<Operator>,
+    /// Tells one profile's remembered answers from another's.
+    serial: u64,
     first_hub: usize,
     titles: HashMap<SmolStr, usize>,
     /// The lengths that occur in `titles`, longest first.
@@ -83,6 +90,7 @@ impl Networks {
             listed().flat_map(|(index, owner)| owner.addresses.iter().map(move |range| (range.0, index))).collect();
         ranges.sort_by_key(|(range, index)| (std::cmp::Reverse(range.prefix_len()), *index));
         Self {
+            serial: NEXT_SERIAL.fetch_add(1, Ordering::Relaxed),
             first_hub: operators.len() - profile.map_or(0, |profile| profile.hubs.len()),
             title_lengths: (1..=15).rev().filter(|&len| titles.keys().any(|title| title.len() == len)).collect(),
             titles,
@@ -103,7 +111,18 @@ impl Networks {
         self.operators.first().is_some_and(|home| lists_kind(home, address))
     }
 
+    /// The same few addresses come again and again, and every check asks about them.
     pub fn of(&self, address: &Address) -> Network {
+        thread_local! {
+            static RECENT: RefCell<Vec<Option<(u64, Address, Network)>>> = RefCell::new(vec![None; REMEMBERED]);
+        }
+        RECENT.with_borrow_mut(|recent| match &mut recent[address.key() as usize % REMEMBERED] {
+            Some((serial, known, network)) if *serial == self.serial && known == address => *network,
+            slot => slot.insert((self.serial, address.clone(), self.look_up(address))).2,
+        })
+    }
+
+    fn look_up(&self, address: &Address) -> Network {
         let (operator, zone) = match address {
             Address::Title(digits) => (
                 self.title_lengths.iter().find_map(|&len| self.titles.get(digits.get(..len)?)),

@@ -1,6 +1,7 @@
 //! Turns evidence into rules. The care here goes into not freezing what only looked constant.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use cellwitness_track::{Pseudonyms, Shown};
 use foldhash::{HashMap, HashSet};
@@ -38,6 +39,9 @@ impl Pool {
         let others = self.mixture_samples - own;
         if inside == others {
             f64::INFINITY
+        } else if inside * 10 > others && evidence.samples * 100 < others {
+            // A very rare kind comes from a few senders, so its samples are far from independent.
+            0.0
         } else {
             evidence.samples as f64 * ((others + 1) as f64 / (inside + 1) as f64).log2()
         }
@@ -46,15 +50,16 @@ impl Pool {
 
 struct Context {
     pools: HashMap<u64, Pool>,
-    /// Field names that mostly move by one fixed step.
+    /// Elements that mostly move by one fixed step.
     counters: HashMap<u64, u64>,
 }
 
 impl Learner {
     pub fn finish(self, pseudonyms: &Pseudonyms) -> Baseline {
         let context = Context::new(&self);
-        let slots: BTreeMap<_, _> = self.slots.iter().map(|(&id, evidence)| (id, context.rules(evidence))).collect();
-        let is_keyed = slots.values().flatten().any(|rule| match &rule.expectation {
+        let slots: BTreeMap<_, Arc<[Rule]>> =
+            self.slots.iter().map(|(&id, evidence)| (id, context.rules(evidence).into())).collect();
+        let is_keyed = slots.values().flat_map(|rules| &**rules).any(|rule| match &rule.expectation {
             Expectation::OneOf(values) => values.iter().any(|value| value.bits.is_empty()),
             Expectation::PerNode(values) => values.values().any(|value| value.bits.is_empty()),
             Expectation::PerDevice(_) => true,
@@ -99,7 +104,7 @@ impl Context {
         }
         let usual_step = |steps: &[u64; 17]| (1..steps.len()).find(|&step| steps[step] * 2 > steps.iter().sum());
         let counters =
-            learner.steps.iter().filter_map(|(&name, steps)| Some((name, usual_step(steps)? as u64))).collect();
+            learner.steps.iter().filter_map(|(&element, steps)| Some((element, usual_step(steps)? as u64))).collect();
         Self { pools, counters }
     }
 
@@ -110,7 +115,7 @@ impl Context {
         if evidence.traits.drifts {
             return Vec::new();
         }
-        if self.counters.contains_key(&evidence.slot.name) {
+        if self.counters.contains_key(&evidence.slot.element) {
             // A counter that stood at one value only looked constant, unless that is where it starts.
             let starts = |rule: &Rule| matches!(&rule.expectation, Expectation::OneOf(values) if values.iter().all(|value| value.digest == 0));
             return self.one_of(evidence).filter(starts).into_iter().collect();
@@ -121,7 +126,7 @@ impl Context {
     fn counter(&self, evidence: &SlotEvidence) -> Option<Rule> {
         let (step, hypothesis) = evidence.counter.as_ref()?;
         let counts =
-            !hypothesis.refuted && hypothesis.held >= 2 && self.counters.get(&evidence.slot.name) == Some(step);
+            !hypothesis.refuted && hypothesis.held >= 2 && self.counters.get(&evidence.slot.element) == Some(step);
         (counts && evidence.traits.bits > 2 && !evidence.traits.is_labelled).then(|| Rule {
             support: hypothesis.witnesses.count(),
             expectation: Expectation::Counter { name: evidence.slot.name, step: *step },

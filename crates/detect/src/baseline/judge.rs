@@ -73,7 +73,7 @@ struct Earlier {
     /// The value itself, for a public field of up to 64 bits.
     bits: Option<u64>,
     place: Place,
-    path: Path,
+    path: Arc<Path>,
     cite: Cite,
 }
 
@@ -84,10 +84,10 @@ struct Plan {
     kind: u64,
     /// Public numbers with one allowed value, which are most fields.
     constants: Vec<(usize, u64)>,
-    others: Vec<Slot>,
-    all: Vec<Slot>,
+    others: Vec<(Slot, Arc<[Rule]>)>,
+    all: Vec<(Slot, Arc<[Rule]>)>,
     /// Fields that an echo, then a counter, may refer to later.
-    sources: [Vec<(usize, u64, Path)>; 2],
+    sources: [Vec<(usize, u64, Arc<Path>)>; 2],
     appeared: Vec<usize>,
     /// The group that should have held it, and its path.
     vanished: Vec<(usize, String)>,
@@ -103,7 +103,6 @@ struct Deviation {
 }
 
 pub struct Judge {
-    rules: foldhash::HashMap<u64, Arc<[Rule]>>,
     baseline: Arc<Baseline>,
     sources: [HashSet<u64>; 2],
     plans: Shapes<Plan>,
@@ -111,21 +110,15 @@ pub struct Judge {
 
 impl Judge {
     pub fn new(baseline: Arc<Baseline>) -> Self {
-        let rules = baseline
-            .slots
-            .iter()
-            .filter(|(_, rules)| !rules.is_empty())
-            .map(|(&id, rules)| (id, rules.clone().into()))
-            .collect();
         let mut sources = [HashSet::default(), HashSet::default()];
-        for rule in baseline.slots.values().flatten() {
+        for rule in baseline.slots.values().flat_map(|rules| &**rules) {
             match rule.expectation {
                 Expectation::Echo(source) => _ = sources[0].insert(source),
                 Expectation::Counter { name, .. } => _ = sources[1].insert(name),
                 _ => {}
             }
         }
-        Self { rules, baseline, sources, plans: Shapes::default() }
+        Self { baseline, sources, plans: Shapes::default() }
     }
 
     pub fn id_mismatch(&self, mismatch: &IdMismatch) -> Option<Finding> {
@@ -155,11 +148,10 @@ impl Judge {
         let scope = Scope::of(seen);
         let constants_hold = plan.constants.iter().all(|&(index, value)| seen.message.fields[index].value == value);
         let mut deviations = Vec::new();
-        for slot in if constants_hold { &plan.others } else { &plan.all } {
-            deviations
-                .extend(self.rules[&slot.id].iter().find_map(|rule| deviation(rule, *slot, seen, &scope, memory)));
+        for (slot, rules) in if constants_hold { &plan.others } else { &plan.all } {
+            deviations.extend(rules.iter().find_map(|rule| deviation(rule, *slot, seen, &scope, memory)));
         }
-        remember(&plan, seen, &scope, &deviations, memory);
+        remember(plan, seen, &scope, &deviations, memory);
 
         // A changed value often explains the change of structure after it, and is then the better thing to name.
         let first_change = plan.appeared.first().copied().unwrap_or(usize::MAX);
@@ -174,7 +166,7 @@ impl Judge {
             let title = format!("{} was not seen in training, so its fields were not checked", seen.cite.name);
             return Some(CHECK.raise(seen, Severity::Low, title).about(plan.kind).once_per_node());
         };
-        changed_structure(seen, &plan, support)
+        changed_structure(seen, plan, support)
     }
 }
 
@@ -191,20 +183,20 @@ impl Plan {
                     [slot.name, slot.place]
                         .into_iter()
                         .filter(|id| wanted.contains(id))
-                        .map(|id| (slot.index, id, Path::of(node))),
+                        .map(|id| (slot.index, id, Path::of(node).into())),
                 );
             }
-            let rules = baseline.slots.get(&slot.id).map_or(&[][..], Vec::as_slice);
-            match rules {
+            let Some(rules) = baseline.slots.get(&slot.id) else { continue };
+            match &**rules {
                 [] => continue,
                 [Rule { expectation: Expectation::OneOf(values), .. }]
                     if values.len() == 1 && is_public_number(node) =>
                 {
                     constants.push((slot.index, values[0].digest));
                 }
-                _ => others.push(slot),
+                _ => others.push((slot, rules.clone())),
             }
-            all.push(slot);
+            all.push((slot, rules.clone()));
         }
         let outline = kind.and_then(|kind| kind.outline.as_ref());
         let (appeared, vanished) = outline.map(|outline| differences(outline, &layout.paths, seen)).unwrap_or_default();
@@ -254,7 +246,7 @@ fn deviation(rule: &Rule, slot: Slot, seen: &Seen, scope: &Scope, memory: &mut M
         (!seen.lossy_since(earlier.cite.time)).then_some(earlier)
     };
     let following = |earlier: &Earlier, expected: Value, because| {
-        let spot = Spot { path: earlier.path.clone(), place: earlier.place, value: earlier.value(node).shown };
+        let spot = Spot { path: Path::clone(&earlier.path), place: earlier.place, value: earlier.value(node).shown };
         Some(Deviation { source: Some((earlier.cite.clone(), Some(spot))), ..against(&expected, because)? })
     };
     match &rule.expectation {
@@ -318,7 +310,7 @@ fn remember(plan: &Plan, seen: &Seen, scope: &Scope, deviations: &[Deviation], m
                 continue;
             }
             let node = seen.message.node(*index);
-            let bits = match node.spec().format {
+            let bits = || match node.spec().format {
                 _ if is_private(node) || node.field().len > 64 => None,
                 Format::Number => Some(node.number()),
                 _ => Some(
@@ -336,7 +328,7 @@ fn remember(plan: &Plan, seen: &Seen, scope: &Scope, deviations: &[Deviation], m
                     let earlier = Earlier {
                         source: *source,
                         digest,
-                        bits,
+                        bits: bits(),
                         place: node.place(),
                         path: path.clone(),
                         cite: seen.cite.clone(),

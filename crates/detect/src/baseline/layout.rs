@@ -1,7 +1,5 @@
 //! Names the fields of a message in a way that holds from one message to the next, for any protocol.
 
-use std::sync::Arc;
-
 use cellwitness_track::{IdentityKind, Seen, mix};
 use cellwitness_wire::{Format, Key, Node, Privacy, key};
 use foldhash::HashMap;
@@ -60,7 +58,7 @@ fn nested_messages<'a>(seen: &Seen<'a>) -> impl Iterator<Item = Node<'a>> {
 }
 
 /// Whatever is worked out from a layout, kept for the next message with the same fields.
-pub struct Shapes<T>(HashMap<u64, Arc<T>>);
+pub struct Shapes<T>(HashMap<u64, T>);
 
 impl<T> Default for Shapes<T> {
     fn default() -> Self {
@@ -69,17 +67,17 @@ impl<T> Default for Shapes<T> {
 }
 
 impl<T> Shapes<T> {
-    pub fn get(&mut self, seen: &Seen, work_out: impl FnOnce(Layout) -> T) -> Arc<T> {
+    pub fn get(&mut self, seen: &Seen, work_out: impl FnOnce(Layout) -> T) -> &T {
         let start = seen.message.name.as_ptr().addr() as u64 ^ u64::from(seen.downstream);
+        // A spec's address stands for it, and the multiplication stays off the chain from field to field.
         let shape = seen.message.fields.iter().fold(start, |shape, field| {
-            shape.rotate_left(7).wrapping_add(
-                (field.spec.key.0 ^ u64::from(field.parent)).wrapping_mul(0x9e37_79b9_7f4a_7c15) ^ shape >> 11,
-            )
+            let identity = std::ptr::from_ref(field.spec).addr() as u64 ^ u64::from(field.parent) << 40;
+            shape.rotate_left(7).wrapping_add(mix(identity, 0))
         });
         if self.0.len() >= MOST_SHAPES {
             self.0.clear();
         }
-        self.0.entry(shape).or_insert_with(|| Arc::new(work_out(Layout::of(seen)))).clone()
+        self.0.entry(shape).or_insert_with(|| work_out(Layout::of(seen)))
     }
 }
 

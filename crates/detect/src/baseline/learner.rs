@@ -1,6 +1,7 @@
 //! Gathers evidence from clean traffic, in one pass.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use cellwitness_track::{Seen, is_private};
 use cellwitness_wire::protocols::Protocol;
@@ -43,13 +44,13 @@ pub struct PathEvidence {
 }
 
 pub struct Learner {
-    shapes: Shapes<Layout>,
+    shapes: Shapes<Arc<Layout>>,
     pub(super) messages: u64,
     pub(super) ids_vary: bool,
     pub(super) protocols: std::collections::BTreeSet<Protocol>,
     pub(super) kinds: HashMap<u64, KindEvidence>,
     pub(super) slots: HashMap<u64, SlotEvidence>,
-    /// For each field name, how often it moved by each step; step 0 stands for everything that is no small step.
+    /// For each element, how often it moved by each step; step 0 stands for everything that is no small step.
     pub(super) steps: HashMap<u64, [u64; 17]>,
     earlier: Table<u64, HashMap<u64, Earlier>>,
 }
@@ -76,7 +77,7 @@ impl Learner {
     }
 
     pub fn learn(&mut self, seen: &Seen) {
-        let (layout, scope) = (self.shapes.get(seen, |layout| layout), Scope::of(seen));
+        let (layout, scope) = (self.shapes.get(seen, Arc::new).clone(), Scope::of(seen));
         let digests: Vec<u64> =
             layout.slots.iter().map(|slot| seen.pseudonyms.value_digest(seen.message.node(slot.index))).collect();
         if seen.message.damage.is_none() && self.slots.len() < MOST_SLOTS {
@@ -149,7 +150,7 @@ impl Learner {
         let previous = scope.counters.and_then(|key| self.earlier.get(&key)?.get(&slot.name)).filter(usable);
         if let Some(previous) = previous.filter(|_| node.spec().format == Format::Number && !is_private(node)) {
             let step = wrap(digest.wrapping_sub(previous.digest), node.field().len);
-            self.steps.entry(slot.name).or_default()[if step <= 16 { step as usize } else { 0 }] += 1;
+            self.steps.entry(slot.element).or_default()[if step <= 16 { step as usize } else { 0 }] += 1;
             let (first_step, hypothesis) = evidence.counter.get_or_insert_with(|| (step, Hypothesis::default()));
             hypothesis.test(step == *first_step, scope.witness);
         }

@@ -17,7 +17,7 @@ pub struct Baseline {
     /// In training, some message's two connection ids disagreed.
     pub(super) ids_vary: bool,
     pub(super) kinds: BTreeMap<u64, Kind>,
-    pub(super) slots: BTreeMap<u64, Vec<Rule>>,
+    pub(super) slots: BTreeMap<u64, std::sync::Arc<[Rule]>>,
     pub(super) protocols: BTreeSet<cellwitness_wire::protocols::Protocol>,
 }
 

@@ -39,14 +39,14 @@ struct Example<'a> {
 
 #[derive(Default)]
 pub struct Teacher {
-    shapes: Shapes<(u64, Vec<Slot>)>,
+    shapes: Shapes<Arc<(u64, Vec<Slot>)>>,
     records: Vec<Record>,
 }
 
 impl Teacher {
     pub fn learn(&mut self, seen: &Seen) {
         let Some(party) = party(seen).filter(|_| self.records.len() < MOST_MESSAGES) else { return };
-        let shape = self.shapes.get(seen, |layout| (layout.kind, small_slots(&layout, seen)));
+        let shape = self.shapes.get(seen, |layout| Arc::new((layout.kind, small_slots(&layout, seen)))).clone();
         let values = shape.1.iter().map(|slot| seen.message.fields[slot.index].value as u8).collect();
         self.records.push(Record { party, shape, values });
     }

@@ -45,7 +45,7 @@ impl Watcher for PredictionWatcher {
                     .collect(),
             )
         });
-        let ((kind, slots), (past, cites)) = (&*shape, self.pasts.entry(party, seen.envelope.time, Default::default));
+        let ((kind, slots), (past, cites)) = (shape, self.pasts.entry(party, seen.envelope.time, Default::default));
         let is_whole = cites.first().is_some_and(|first| !seen.lossy_since(first.time));
         let network =
             self.predictor.kinds.get(kind).filter(|network| is_whole && network.approaches.contains(&past.approach()));

@@ -186,7 +186,8 @@ impl<'a> Nas<'a> {
 
     /// The ciphering and the integrity algorithm of a Security Mode Command.
     pub fn algorithms(&self) -> Option<(Node<'a>, Node<'a>)> {
-        let selected = self.field(key!("selected-nas-security-algorithms"))?;
+        let command = self.body.filter(|_| self.kind == Kind::SecurityModeCommand)?;
+        let selected = command.child(key!("selected-nas-security-algorithms"))?;
         selected.child(key!("ciphering-algorithm")).zip(selected.child(key!("integrity-algorithm")))
     }
 

@@ -10,7 +10,7 @@ use super::nas::{Generation, Question};
 use super::unlock::Secrets;
 use crate::{Cite, Path, Shown, Spot, Subscriber, mix};
 
-const TRAIL: usize = 10;
+const TRAIL: usize = 12;
 
 /// One device's signalling connection, under one pair of NGAP or S1AP ids.
 #[derive(Serialize, Deserialize)]
@@ -94,7 +94,7 @@ impl Connection {
 
     pub(super) fn follow(&mut self, cite: &Cite) {
         if self.trail.len() >= TRAIL {
-            self.trail.remove(0);
+            self.trail.drain(..TRAIL / 3);
         }
         self.trail.push(cite.clone());
     }
