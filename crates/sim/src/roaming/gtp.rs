@@ -40,7 +40,7 @@ impl World<'_> {
             true => self.create_over_s8(who, session, is_granted),
             false => self.create_over_gp(who, session, is_granted),
         };
-        self.is_updating = true;
+        self.is_updating = serving.is_hostile;
         self.exchange_gtp(layer, (serving, self.subscribers[who].hlr()), request, response);
         is_granted.then_some(session)
     }
