@@ -11,10 +11,8 @@ from pathlib import Path
 
 def main(binary: str, captures: list[str]) -> int:
     with tempfile.TemporaryDirectory() as folder:
-        readable = Path(folder, "readable.toml")
-        readable.write_text('base = "registration"\nciphering = "nea0"\n')
         simulated = []
-        for name, scenario in ("n2", str(readable)), ("roaming", "roaming"):
+        for name, scenario in ("n2", "registration"), ("roaming", "roaming"):
             subprocess.run([binary, "simulate", scenario, "-o", Path(folder, name), "--seed", "101"], check=True)
             simulated.append(str(Path(folder, name, "traffic.pcapng")))
         manifest = str(Path(__file__).with_name("decoders") / "Cargo.toml")

@@ -45,7 +45,7 @@ def catches(alert: Record, attack: Record) -> bool:
 
 def measure(args: argparse.Namespace, scenario: str, link: str, scratch: Path) -> None:
     def simulate(name: str, seed: int, *options: str) -> Path:
-        size = ["--subscribers", SUBSCRIBERS[scenario] * args.scale]
+        size = ["--subscribers", SUBSCRIBERS[scenario] * args.scale, "--ciphering", args.ciphering]
         run(args.binary, "simulate", scenario, "-o", scratch / name, "--link", link, "--seed", seed, *size, *options)
         return scratch / name
 
@@ -84,6 +84,7 @@ def main() -> None:
     parser.add_argument("--scale", type=int, default=1, help="times the default number of subscribers")
     parser.add_argument("--scenarios", nargs="+", default=list(SUBSCRIBERS))
     parser.add_argument("--links", nargs="+", default=LINKS)
+    parser.add_argument("--ciphering", default="nea2")
     parser.add_argument("--explain", action="store_true", help="list what was missed and what was false")
     args = parser.parse_args()
     for scenario in args.scenarios:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 RUNS = 3
 # Each protocol's scenario, its port, and the fields that an analyst would ask tshark for.
 PROTOCOLS = {
-    "ngap": ("n2.toml", 38412, ["ngap.procedureCode", "nas_5gs.mm.message_type"]),
+    "ngap": ("registration", 38412, ["ngap.procedureCode", "nas_5gs.mm.message_type"]),
     "map": ("roaming", 2905, ["gsm_old.localValue", "e212.imsi"]),
     "diameter": ("roaming", 3868, ["diameter.cmd.code", "diameter.User-Name"]),
     "gtp-c": ("roaming", 2123, ["gtpv2.message_type", "e212.imsi"]),
@@ -68,8 +68,7 @@ def compare(binary: str, name: str, capture: Path, options: list[object], fields
 
 
 def speed(binary: str) -> None:
-    Path("n2.toml").write_text('base = "registration"\nciphering = "nea0"\n')
-    for scenario in "n2.toml", "roaming":
+    for scenario in "registration", "roaming":
         cost(binary, "simulate", scenario, "--clean", "--seed", 101, "-o", f"{scenario}.clean", runs=1)
         cost(binary, "learn", f"{scenario}.clean/traffic.pcapng", "-o", f"{scenario}.model", runs=1)
         cost(binary, "simulate", scenario, "--seed", 102, "--subscribers", 1200, "-o", f"{scenario}.test", runs=1)
@@ -78,7 +77,7 @@ def speed(binary: str) -> None:
         keep_port(Path(f"{scenario}.test/traffic.pcapng"), capture, port)
         options = ["--model", f"{scenario}.model", "--profile", f"{scenario}.test/profile.toml"]
         compare(binary, name, capture, [*options], fields)
-    cost(binary, "simulate", "n2.toml", "--subscribers", 3, "--duration", "10m", "-o", "small", runs=1)
+    cost(binary, "simulate", "registration", "--subscribers", 3, "--duration", "10m", "-o", "small", runs=1)
     small = cost(binary, "scan", "small/traffic.pcapng", "--profile", "small/profile.toml", runs=10)
     print(f"a small capture: {small.wall * 1000:.0f} ms")
 

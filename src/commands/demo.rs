@@ -16,7 +16,7 @@ use super::{Command, scan, simulate};
 use crate::files::unwritable;
 
 const PREPARATION: [&str; 7] = [
-    "simulate registration --clean --seed 1 --subscribers 200 -o clean/registration",
+    "simulate registration --ciphering nea2 --clean --seed 1 --subscribers 200 -o clean/registration",
     "simulate roaming --clean --seed 1 --subscribers 400 -o clean/roaming",
     "simulate upf-flood --clean --seed 1 --duration 2m -o clean/upf-flood",
     "learn clean/registration/traffic.pcapng clean/roaming/traffic.pcapng clean/upf-flood/traffic.pcapng \
@@ -26,7 +26,7 @@ const PREPARATION: [&str; 7] = [
     "train updates.csv -o updates.model",
 ];
 const ATTACKS: [&str; 3] = [
-    "simulate registration --seed 3 --subscribers 120 -o registration",
+    "simulate registration --ciphering nea2 --seed 3 --subscribers 120 -o registration",
     "simulate roaming --seed 3 --subscribers 300 -o roaming",
     "simulate upf-flood --seed 3 --duration 2m -o upf-flood",
 ];

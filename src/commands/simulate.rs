@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use cellwitness_sim::{KEYS, Kind, Link, PROFILE, Scenario, TRAFFIC, TRUTH, simulate};
+use cellwitness_sim::{Ciphering, KEYS, Kind, Link, PROFILE, Scenario, TRAFFIC, TRUTH, simulate};
 use indicatif::ProgressBar;
 
 #[derive(clap::Args)]
@@ -26,6 +26,9 @@ pub struct Arguments {
     /// The path's delay, jitter and loss: terrestrial, drone, leo or geo
     #[arg(long)]
     link: Option<Link>,
+    /// How `registration` ciphers NAS: nea0, which Wireshark can read and is the default, nea1, nea2 or nea3
+    #[arg(long, value_name = "ALGORITHM")]
+    ciphering: Option<Ciphering>,
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
 }
@@ -42,6 +45,7 @@ pub fn write(arguments: Arguments) -> Result<cellwitness_sim::Run> {
         subscribers: arguments.subscribers.unwrap_or(base.subscribers),
         duration: arguments.duration.unwrap_or(base.duration),
         link: arguments.link.unwrap_or(base.link),
+        ciphering: arguments.ciphering.unwrap_or(base.ciphering),
         seed: arguments.seed.unwrap_or(base.seed),
         ..base
     };

@@ -39,9 +39,8 @@ fn flip(bench: &Bench, wanted: impl Fn(&Value) -> bool, from_end: u64) -> (u64, 
 
 fn null_ciphered_lab() -> Bench {
     let bench = Bench::new();
-    bench.write("lab.toml", "base = 'registration'\nciphering = 'nea0'");
-    bench.run("simulate lab.toml --clean --seed 1 --subscribers 200 -o taught");
-    bench.run("simulate lab.toml --clean --seed 2 --subscribers 15 -o test");
+    bench.run("simulate registration --clean --seed 1 --subscribers 200 -o taught");
+    bench.run("simulate registration --clean --seed 2 --subscribers 15 -o test");
     bench
 }
 

@@ -4,9 +4,12 @@ use crate::{Bench, cites, everything_in, list, repository};
 
 #[test]
 fn every_loud_attack_is_found_with_its_outcome_and_nothing_else_is() {
-    for (scenario, link) in
-        [("registration", "terrestrial"), ("registration", "geo"), ("roaming", "drone"), ("roaming", "leo")]
-    {
+    for (scenario, link) in [
+        ("registration", "terrestrial"),
+        ("registration --ciphering nea3", "geo"),
+        ("roaming", "drone"),
+        ("roaming", "leo"),
+    ] {
         let bench = Bench::new();
         bench.run(&format!("simulate {scenario} --link {link} --subscribers 200 --seed 11 -o attacked"));
         let (alerts, truth) = (bench.alerts(&format!("scan {}", everything_in("attacked"))), bench.truth("attacked"));
@@ -28,7 +31,9 @@ fn every_loud_attack_is_found_with_its_outcome_and_nothing_else_is() {
 
 #[test]
 fn clean_traffic_raises_no_alert_on_any_link() {
-    for scenario in ["registration --subscribers 100", "roaming --subscribers 200", "upf-flood --duration 20s"] {
+    for scenario in
+        ["registration --ciphering nea1 --subscribers 100", "roaming --subscribers 200", "upf-flood --duration 20s"]
+    {
         for link in ["terrestrial", "drone", "leo", "geo"] {
             let bench = Bench::new();
             bench.run(&format!("simulate {scenario} --link {link} --clean --seed 12 -o clean"));
@@ -64,7 +69,7 @@ fn an_interception_is_one_finding_from_the_look_up_to_the_message() {
 #[test]
 fn without_keys_the_summary_says_what_was_hidden() {
     let bench = Bench::new();
-    bench.run("simulate registration --subscribers 20 --clean -o lab");
+    bench.run("simulate registration --ciphering nea2 --subscribers 20 --clean -o lab");
     let coverage = |options| bench.records(&format!("scan lab/traffic.pcapng {options}")).pop().unwrap();
     let (blind, opened) = (coverage(""), coverage("--keys lab/keys.csv"));
     assert!(

@@ -40,14 +40,13 @@ fn mistakes_are_named() {
 #[ignore = "needs tshark and ../shared/tools"]
 fn tshark_finds_nothing_malformed_and_agrees_on_every_scenario() {
     let folder = tempfile::tempdir().unwrap();
-    std::fs::write(folder.path().join("open.toml"), "base = 'registration'\nciphering = 'nea0'").unwrap();
     let attacks = "[attacks]\nnull-integrity = 2\ns1-mode-hijack = 1";
     std::fs::write(folder.path().join("ciphered.toml"), format!("base = 'registration'\n{attacks}")).unwrap();
     for (arguments, is_ciphered) in [
         ("roaming --subscribers 100 --duration 10h --link geo", false),
         ("roaming-study --subscribers 3 --duration 20h", false),
-        ("open.toml --subscribers 40 --duration 12m --link drone", false),
-        ("ciphered.toml --subscribers 10 --duration 20m", true),
+        ("registration --subscribers 40 --duration 12m --link drone", false),
+        ("ciphered.toml --ciphering nea2 --subscribers 10 --duration 20m", true),
         ("upf-flood --subscribers 12 --duration 15s --link leo", false),
     ] {
         assert!(simulate(&format!("{arguments} -o ."), folder.path()).status.success());

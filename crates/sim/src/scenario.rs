@@ -54,6 +54,14 @@ pub enum Ciphering {
     Nea3,
 }
 
+impl std::str::FromStr for Ciphering {
+    type Err = serde::de::value::Error;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        Self::deserialize(serde::de::IntoDeserializer::into_deserializer(name))
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Integrity {
@@ -140,7 +148,7 @@ impl Scenario {
             seed: 0,
             link: Link::default(),
             clean: false,
-            ciphering: Ciphering::Nea2,
+            ciphering: Ciphering::Nea0,
             integrity: Integrity::Nia2,
             attacks: None,
             floods: None,

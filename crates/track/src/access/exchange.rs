@@ -335,6 +335,7 @@ impl Exchange<'_> {
         let now = self.envelope.time;
         if let Some(started) = verdict.started {
             let habit = self.devices.habits.entry(self.sender.key(), now, Default::default);
+            habit.integrity = started.command.as_ref().map_or(0, |command| command.integrity);
             match &started.command {
                 Some(command) if command.ciphering != 0 => {
                     (habit.run, habit.last) = (habit.run.saturating_add(4).min(64), Some(command.clone()))

@@ -8,7 +8,7 @@ mod rrc;
 mod state;
 mod unlock;
 
-use cellwitness_wire::protocols::Protocol;
+use cellwitness_wire::protocols::{Protocol, looks_like_plain_nas, try_open};
 use cellwitness_wire::transport::Envelope;
 use cellwitness_wire::{Message, Node, key};
 pub use exchange::{MAC_UNVERIFIED, MAC_VERIFIED, MAC_WRONG, NAS_HIDDEN};
@@ -74,9 +74,11 @@ impl Access {
         let handle = match self.connections.find(&header, envelope, generation, &shared.pseudonyms) {
             Found::One(handle) => handle,
             Found::Conflict { by_ran, by_core } => {
-                return self.conflict(&header, [by_ran, by_core], envelope, shared, observer);
+                self.conflict(&header, [by_ran, by_core], envelope, shared, observer);
+                return open_plain_nas(message, generation);
             }
             Found::Untracked | Found::Unattached => {
+                open_plain_nas(message, generation);
                 return shared.unattached(envelope, message, !is_sent_by_ran(message.name), observer);
             }
         };
@@ -106,7 +108,9 @@ impl Access {
             Procedure::NonDelivery => exchange.connection.undelivered = true,
             _ => {}
         }
-        if procedure != Procedure::NonDelivery {
+        if procedure == Procedure::NonDelivery {
+            open_plain_nas(message, generation);
+        } else {
             for root in nas_roots(message, exchange.connection, downlink) {
                 exchange.nas(message, root, observer);
             }
@@ -156,6 +160,16 @@ impl Access {
 
     pub fn overflowed(&self) -> u64 {
         self.connections.live.overflowed + self.devices.overflowed()
+    }
+}
+
+/// For NAS that is followed on no connection, so that nothing says how it is ciphered.
+fn open_plain_nas(message: &mut Message, generation: Generation) {
+    for index in 0..message.fields.len() {
+        let node = message.node(index);
+        if node.spec().key == key!("ciphered") && looks_like_plain_nas(&node.bytes(), generation == Generation::Five) {
+            try_open(message, index);
+        }
     }
 }
 

@@ -254,12 +254,14 @@ pub struct UsedChallenge {
     pub answered: bool,
 }
 
-/// How a core node has chosen ciphering lately.
+/// How a core node has chosen algorithms lately.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Habit {
     /// How many commands in a row chose real ciphering, and the last of them.
     pub run: u32,
     pub last: Option<Command>,
+    /// The integrity algorithm of its last command, to any device.
+    pub integrity: u8,
 }
 
 #[cfg(test)]

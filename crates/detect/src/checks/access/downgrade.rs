@@ -5,15 +5,15 @@ use crate::{Finding, Severity};
 
 pub static CHECK: Check = Check {
     id: "algorithm-downgrade",
-    summary: "A core that has been ciphering selects null ciphering for a device that can do better, or selects an \
-              algorithm that the device did not offer.",
+    summary: "A core selects null ciphering where it has been ciphering, another integrity algorithm than its usual \
+              one, or an algorithm that the device did not offer.",
     reference: "TS 33.501 6.7.1; TS 33.512 4.2.2.3.3",
     look_alikes: &["the operator changed the core's algorithm order", "an emergency call"],
     advice: "Confirm the core's configuration. If it did not change, treat the device's later traffic as exposed.",
     fight: Some("FGT1600.501"),
     needs: Needs::Nothing,
     protocols: ACCESS,
-    run: &[Run::Nas(to_null), Run::Nas(not_offered)],
+    run: &[Run::Nas(to_null), Run::Nas(other_integrity), Run::Nas(not_offered)],
 };
 
 /// Three commands in a row with real ciphering.
@@ -28,6 +28,17 @@ fn to_null(step: &NasStep) -> Option<Finding> {
     let title = format!("null ciphering is selected, where {} got real ciphering", if own.is_some() { "this device last" } else { "other devices" });
     let finding = CHECK.raise(&step.seen, Severity::High, title).citing([&usual.cite]);
     Some(finding.blame(Spot::public(ciphering), Shown::labelled(ciphering, usual.ciphering.into())))
+}
+
+fn other_integrity(step: &NasStep) -> Option<Finding> {
+    let (_, integrity) = step.nas.algorithms().filter(|(_, integrity)| integrity.number() != 0)?;
+    let own = step.device?.security.as_ref()?.command.as_ref().filter(|own| ![0, integrity.number()].contains(&own.integrity.into()))?;
+    // After a change of policy, only the first device differs from the one before it.
+    let is_usual = step.habit?.integrity == own.integrity && step.connection.offer.as_ref()?.has(8 + u32::from(own.integrity % 8));
+    is_usual.then(|| {
+        let finding = CHECK.raise(&step.seen, Severity::Medium, "another integrity algorithm is selected than this device and the last one got");
+        finding.about(2).blame(Spot::public(integrity), Shown::labelled(integrity, own.integrity.into())).citing([&own.cite])
+    })
 }
 
 fn not_offered(step: &NasStep) -> Option<Finding> {
