@@ -29,7 +29,9 @@ def records(text: str) -> list[Record]:
 
 def scan(binary: str, folder: Path, model: Path) -> tuple[list[Record], int]:
     options = ["--profile", folder / "profile.toml", "--keys", folder / "keys.csv", "--model", model]
-    *findings, summary = records(run(binary, "scan", folder / "traffic.pcapng", *options, "--reveal", "--format", "jsonl"))
+    *findings, summary = records(
+        run(binary, "scan", folder / "traffic.pcapng", *options, "--reveal", "--format", "jsonl")
+    )
     alerts = [finding for finding in findings if finding["severity"] not in ("info", "low")]
     return alerts, sum(summary["messages"].values())
 

@@ -100,7 +100,7 @@ def memory(binary: str) -> None:
     print(f"{tracked:,} subscribers tracked in {peak:.0f} MB")
 
     cost(binary, "simulate", "roaming", "--subscribers", 10_000, "--duration", "27d", "-o", "many", runs=1)
-    capture, resident = Path("many/traffic.pcapng"), []
+    capture, resident = Path("many/traffic.pcapng"), list[int]()
     command = [binary, "watch", "-", *arguments[1:], "--format", "jsonl"]
     with capture.open("rb") as source, open("findings", "wb") as findings:
         watch = subprocess.Popen(command, stdin=source, stdout=findings)
@@ -117,7 +117,9 @@ def main() -> None:
     parser.add_argument("binary")
     parser.add_argument("--capture", type=Path, help="time this N2 capture instead")
     parser.add_argument("--model", type=Path, help="with this model")
-    parser.add_argument("--memory", action="store_true", help="measure memory with a million subscribers, and over 20 million messages")
+    parser.add_argument(
+        "--memory", action="store_true", help="measure memory with a million subscribers, and over 20 million messages"
+    )
     args = parser.parse_args()
     binary = str(Path(args.binary).resolve())
     if args.capture:

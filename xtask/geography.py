@@ -11,13 +11,14 @@ import json
 import sys
 from collections import Counter, defaultdict
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import phonenumbers
 import pycountry
 from numpy.typing import NDArray
 
-Points = NDArray[np.float64]
+Points: TypeAlias = NDArray[np.float64]
 
 EARTH_RADIUS_KM = 6371
 GRID_DEGREES = 0.2
@@ -110,14 +111,16 @@ def mobile_codes(networks: Path) -> dict[str, set[str]]:
 
 def name(code: str) -> str:
     country = pycountry.countries.get(alpha_2=code)
-    return NAMES.get(code) or getattr(country, "common_name", None) or getattr(country, "name").split(",")[0]
+    return NAMES.get(code) or getattr(country, "common_name", None) or country.name.split(",")[0]
 
 
 def main(packages: Path) -> None:
     calling, mobile = calling_prefixes(), mobile_codes(packages / "mcc-mnc-list/mcc-mnc-list.json")
     countries = borders(packages / "world-atlas/countries-10m.json")
     codes = [code for code in countries if code in phonenumbers.SUPPORTED_REGIONS]
-    print("# Written by xtask/geography.py. Code, name, mobile country codes, calling prefixes, and tens of km to each row above.")
+    print(
+        "# Written by xtask/geography.py. Code, name, mobile country codes, calling prefixes, and tens of km to each row above."
+    )
     for row, code in enumerate(codes):
         gaps = (kilometres((countries[code] @ countries[other].T).max()) - GRID_ERROR_KM for other in codes[:row])
         columns = [sorted(key for key, places in table.items() if code in places) for table in (mobile, calling)]
