@@ -13,7 +13,6 @@ mod scan;
 mod simulate;
 #[cfg(feature = "spec")]
 mod spec;
-#[cfg(feature = "tables")]
 mod tables;
 mod watch;
 
@@ -45,7 +44,6 @@ pub enum Command {
     Features(features::Command),
     /// Write a simulated network's capture, with its truth, profile and keys
     Simulate(simulate::Arguments),
-    #[cfg(feature = "tables")]
     #[command(flatten)]
     Tables(Box<tables::Command>),
     /// Set the XOR method beside a CNN and an LSTM on simulated tampering
@@ -72,7 +70,6 @@ impl Command {
             Self::Decode(arguments) => decode::run(arguments),
             Self::Features(command) => command.run(),
             Self::Simulate(arguments) => simulate::run(arguments),
-            #[cfg(feature = "tables")]
             Self::Tables(command) => command.run(),
             #[cfg(feature = "spec")]
             Self::Spec(command) => command.run(),

@@ -9,9 +9,11 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use cellwitness_detect::Item;
 pub use publisher::Publisher;
-use rdkafka::ClientConfig;
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
-use rdkafka::client::DefaultClientContext;
+use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
+use rdkafka::error::KafkaError;
+use rdkafka::{ClientConfig, ClientContext};
 use serde::{Deserialize, Serialize};
 pub use worker::work;
 
@@ -41,6 +43,21 @@ struct Record {
     item: Item,
 }
 
+/// Passes librdkafka's complaints on, since they alone say why TLS or SASL failed.
+struct Complaints;
+
+impl ClientContext for Complaints {
+    fn log(&self, _: RDKafkaLogLevel, _: &str, message: &str) {
+        eprintln!("kafka: {message}");
+    }
+
+    fn error(&self, _: KafkaError, reason: &str) {
+        eprintln!("kafka: {reason}");
+    }
+}
+
+impl ConsumerContext for Complaints {}
+
 pub struct Cluster {
     brokers: String,
     prefix: String,
@@ -68,7 +85,10 @@ impl Cluster {
         let given = self.settings.iter().map(|(name, value)| (name.as_str(), value.as_str()));
         let all =
             [("bootstrap.servers", self.brokers.as_str())].into_iter().chain(defaults.iter().copied()).chain(given);
-        all.map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
+        let mut config: ClientConfig = all.map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
+        let is_debugging = config.get("debug").is_some();
+        config.set_log_level(if is_debugging { RDKafkaLogLevel::Debug } else { RDKafkaLogLevel::Warning });
+        config
     }
 
     fn topic(&self, name: &str) -> String {
@@ -76,13 +96,17 @@ impl Cluster {
     }
 
     fn make_topics(&self, partitions: i32) -> Result<()> {
-        let admin: AdminClient<DefaultClientContext> = self.config(&[]).create()?;
-        let known = admin.inner().fetch_metadata(None, PATIENCE / 3)?;
+        // A consumer hands its complaints over only when it is polled.
+        let probe: BaseConsumer<Complaints> = self.config(&[]).create_with_context(Complaints)?;
+        let known = probe
+            .fetch_metadata(None, PATIENCE / 3)
+            .inspect_err(|_| (0..4).for_each(|_| _ = probe.poll(Duration::from_millis(10))))?;
         let mut names = ["subscribers", "peers", "findings"].map(|name| self.topic(name)).to_vec();
         names.retain(|name| known.topics().iter().all(|topic| topic.name() != name));
         if names.is_empty() {
             return Ok(());
         }
+        let admin: AdminClient<Complaints> = self.config(&[]).create_with_context(Complaints)?;
         // A replication factor of -1 is the broker's default.
         let topics: Vec<_> =
             names.iter().map(|name| NewTopic::new(name, partitions, TopicReplication::Fixed(-1))).collect();

@@ -15,7 +15,7 @@ use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::message::BorrowedMessage;
 use rdkafka::{Message, Offset, TopicPartitionList};
 
-use super::{Cluster, PATIENCE, Publisher, Record};
+use super::{Cluster, Complaints, PATIENCE, Publisher, Record};
 use crate::live::Metrics;
 use crate::results::Results;
 use crate::signals;
@@ -35,7 +35,7 @@ struct Partition {
 }
 
 struct Worker<'a> {
-    consumer: BaseConsumer,
+    consumer: BaseConsumer<Complaints>,
     publisher: Publisher,
     partitions: HashMap<(String, i32), Partition>,
     context: &'a Context,
@@ -49,10 +49,12 @@ pub fn work(cluster: &Cluster, context: &Context, results: &mut Results, metrics
     let mut config = cluster.config(&[
         ("group.id", &group),
         ("auto.offset.reset", "earliest"),
+        // Partitions that need not move stay where their state is.
+        ("partition.assignment.strategy", "cooperative-sticky"),
         ("session.timeout.ms", "10000"),
         ("fetch.wait.max.ms", "100"),
     ]);
-    let consumer: BaseConsumer = config.set("enable.auto.commit", "false").create()?;
+    let consumer: BaseConsumer<_> = config.set("enable.auto.commit", "false").create_with_context(Complaints)?;
     consumer.subscribe(&[&cluster.topic("subscribers"), &cluster.topic("peers")])?;
     let (publisher, partitions, summary) = (Publisher::new(cluster)?, HashMap::new(), Summary::default());
     let mut worker = Worker { consumer, publisher, partitions, context, results, summary, revisions: Vec::new() };
@@ -76,7 +78,7 @@ impl Worker<'_> {
             Some(Ok(message)) => message,
             // The client reconnects by itself from anything that is not fatal.
             Some(Err(error)) => {
-                eprintln!("note: {error}");
+                eprintln!("kafka: {error}");
                 return self
                     .consumer
                     .client()
@@ -145,7 +147,7 @@ impl Worker<'_> {
 
 impl Partition {
     /// Whether `message` is the next one for the shard. If some are missing before it, the consumer is sent back for them.
-    fn admits(&mut self, message: &BorrowedMessage, consumer: &BaseConsumer) -> Result<bool> {
+    fn admits(&mut self, message: &BorrowedMessage, consumer: &BaseConsumer<Complaints>) -> Result<bool> {
         let offset = message.offset();
         if offset > self.next && !std::mem::replace(&mut self.has_rewound, true) {
             self.published = self.published.max(offset);

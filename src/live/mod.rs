@@ -40,7 +40,7 @@ enum Input {
     Opened(usize, String),
     Frame(Frame),
     /// A file has been read to its end, with a note if it could not all be read.
-    Closed(Stamp, Option<String>),
+    Closed(String, Stamp, Option<String>),
     /// The kernel has dropped this many packets in all.
     Dropped(u64),
     Note(String),
@@ -79,20 +79,9 @@ fn listen(name: &str, _: usize, _: &Outlet) -> Result<()> {
 
 fn read_stdin(index: usize, outlet: &Outlet) -> Result<()> {
     outlet.send(Input::Opened(index, "-".into()))?;
-    if let Some(note) = forward(Reader::new(Box::new(io::stdin()), index)?, 0, outlet)? {
-        outlet.send(Input::Note(format!("standard input {note}")))?;
-    }
-    Ok(())
-}
-
-/// Sends on all but the first `skipped` frames, and returns why the reader stopped early, if it did.
-fn forward(mut reader: Reader, mut skipped: u64, outlet: &Outlet) -> Result<Option<String>> {
-    let mut frame = Frame::default();
+    let (mut reader, mut frame) = (Reader::new(Box::new(io::stdin()), index)?, Frame::default());
     while reader.read(&mut frame)? {
-        match skipped.checked_sub(1) {
-            Some(left) => skipped = left,
-            None => outlet.send(Input::Frame(std::mem::take(&mut frame)))?,
-        }
+        outlet.send(Input::Frame(std::mem::take(&mut frame)))?;
     }
-    Ok(reader.note)
+    Ok(reader.note.map_or(Ok(()), |note| outlet.send(Input::Note(format!("standard input {note}"))))?)
 }

@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use cellwitness_engine::{Analysis, Frames, Summary};
 use cellwitness_wire::SECOND;
-use cellwitness_wire::capture::frame_number;
 
 use super::checkpoint::{Checkpoint, State};
 use super::folder::Position;
@@ -100,15 +99,12 @@ impl Monitor {
     fn take(&mut self, input: Input, source: &Source) {
         match input {
             Input::Opened(index, name) => {
-                self.results.sources.set(index, name.clone());
-                if std::mem::replace(&mut self.position.next_index, index + 1) <= index {
-                    self.position.current = source.folder.is_some().then_some((name, 0, 0));
-                }
+                self.results.sources.set(index, name);
+                self.position.next_index = self.position.next_index.max(index + 1);
             }
             Input::Frame(mut frame) => {
-                if let Some((_, first_time, taken)) = &mut self.position.current {
-                    *taken = frame_number(frame.id);
-                    *first_time = if *taken == 1 { frame.time } else { *first_time };
+                if source.folder.is_some() {
+                    self.position.take(self.results.sources.of(frame.id), &frame);
                 }
                 if self.results.needs_frames() {
                     self.results.evidence.hold(&frame);
@@ -116,10 +112,8 @@ impl Monitor {
                 self.latest = Some((frame.time, Instant::now()));
                 self.frames.frame(&mut frame, &mut self.analysis);
             }
-            Input::Closed(stamp, note) => {
-                self.position.current = None;
-                source.folder.iter().for_each(|folder| self.position.forget_deleted(folder));
-                self.position.finished.insert(stamp);
+            Input::Closed(name, stamp, note) => {
+                source.folder.iter().for_each(|folder| self.position.finish(folder, name.clone(), stamp));
                 note.into_iter().for_each(|note| self.take(Input::Note(note), source));
             }
             Input::Dropped(total) => self.dropped = total,

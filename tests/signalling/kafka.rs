@@ -38,7 +38,7 @@ fn three_workers_give_the_ids_that_scan_gives_though_one_is_killed() {
     wait_until("the broker", || TcpStream::connect(address).is_ok());
 
     let common = format!("--kafka {address} --partitions 6 --profile roaming/profile.toml");
-    let feed = |part| {
+    let feed = |part: &[_]| {
         bench.write("part.pcapng", capture(part));
         passes(
             bench
@@ -46,14 +46,17 @@ fn three_workers_give_the_ids_that_scan_gives_though_one_is_killed() {
                 .stdin(File::open(bench.path("part.pcapng")).unwrap()),
         );
     };
-    let (first, rest) = all.split_at(all.len() / 2);
-    feed(&first[..1]);
+    let mut parts = all.chunks(all.len() / 200);
+    feed(parts.next().unwrap());
     let mut workers =
         ["a", "b", "c"].map(|name| Running::start(&bench, name, &format!("watch {common} --metrics 0 --format jsonl")));
-    feed(&first[1..]);
-    wait_until("every worker to hold subscribers", || workers.iter().all(|worker| worker.holds_subscribers()));
+    // Traffic trickles in until the group has formed, so that the one who dies has state to lose.
+    while parts.len() > 150 || !workers.iter().all(Running::holds_subscribers) {
+        feed(parts.next().expect("the workers never all got partitions"));
+        std::thread::sleep(std::time::Duration::from_millis(if parts.len() > 150 { 0 } else { 400 }));
+    }
     workers[0].kill();
-    feed(rest);
+    feed(&parts.flatten().cloned().collect::<Vec<_>>());
 
     let consumer: BaseConsumer =
         ClientConfig::new().set("bootstrap.servers", address.to_string()).set("group.id", "test").create().unwrap();

@@ -1,5 +1,4 @@
 //! The commands on tables, run as a user runs them.
-#![cfg(feature = "tables")]
 
 mod compare;
 mod evolve;

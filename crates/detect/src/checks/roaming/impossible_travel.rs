@@ -31,13 +31,15 @@ fn run(request: &Request, timeline: &mut Timeline) -> Option<Finding> {
     if let Some(before) = before.filter(|before| networks.of(&before.place).is_same_place(request.place) && !timeline.is_confirmed(journey.fix)) {
         let title = format!("an update from {from} was false: the subscriber is back in {} {}", networks.describe(request.place), journey.in_words());
         let origin = Finding::on(&last.cite(), operation.subscriber.as_ref(), &last.place);
-        let finding = CHECK.raise(&origin, Severity::High, title).about(last.place.network_key()).with_outcome(Outcome::Succeeded);
+        let finding = CHECK.raise(&origin, Severity::High, title).about(last.place.network_key()).about(1).with_outcome(Outcome::Succeeded);
         let finding = finding.citing([&before.cite(), &operation.cite]);
         timeline.discredit(journey.fix);
         return Some(Finding { path: timeline.path(request, false), ..operation.whereabouts().spot.iter().cloned().fold(finding, Finding::compare) });
     }
 
     let title = format!("{} puts the subscriber in {}, {} from {from}", request.name(), networks.describe(request.place), journey.in_words());
-    let finding = request.raise(&CHECK, Severity::High, title).citing([&last.cite()]);
+    // Vectors can be given out where an update is refused, so the two have an outcome each.
+    let is_move = operation.action != Action::FetchVectors;
+    let finding = request.raise(&CHECK, Severity::High, title).about(is_move.into()).citing([&last.cite()]);
     Some(Finding { path: timeline.path(request, true), ..finding.blame_claim(operation.whereabouts(), format!("an address in or near {from}")) })
 }
