@@ -13,6 +13,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 RUNS = 3
+# We open null-ciphered NAS, so tshark is asked to as well.
+TSHARK = ["tshark", "-n", "-o", "nas-5gs.null_decipher:TRUE"]
 # Each protocol's scenario, its port, and the fields that an analyst would ask tshark for.
 PROTOCOLS = {
     "ngap": ("registration", 38412, ["ngap.procedureCode", "nas_5gs.mm.message_type"]),
@@ -55,7 +57,7 @@ def compare(binary: str, name: str, capture: Path, options: list[object], fields
     start_up = cost("tshark", "-r", capture, "-c", 1).cpu
 
     def peer(count: int, *arguments: str) -> float:
-        return (cost("tshark", "-r", capture, "-c", count, *arguments, runs=1).cpu - start_up) * frames / count
+        return (cost(*TSHARK, "-r", capture, "-c", count, *arguments, runs=1).cpu - start_up) * frames / count
 
     one, two = (cost(binary, "scan", capture, *options, "--threads", threads) for threads in (1, 2))
     theirs = peer(frames, "-T", "fields", *(f"-e{field}" for field in fields))

@@ -87,10 +87,6 @@ pub fn unreadable(name: &str) -> String {
     format!("cannot read {}", if name == "-" { "standard input" } else { name })
 }
 
-pub fn cores() -> usize {
-    std::thread::available_parallelism().map_or(1, Into::into)
-}
-
 pub fn is_capture(path: &Path) -> bool {
     path.is_file() && File::open(path).is_ok_and(|file| Reader::new(Box::new(file), 0).is_ok())
 }

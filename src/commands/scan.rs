@@ -24,9 +24,9 @@ pub struct Arguments {
     pub setup: setup::Options,
     #[command(flatten)]
     pub results: results::Options,
-    /// 1 keeps all work on one thread. The findings are the same either way [default: the number of cores]
-    #[arg(long, value_name = "N")]
-    pub threads: Option<usize>,
+    /// 2 decodes on a second thread: often sooner done, never with less CPU time. The findings are the same
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    pub threads: usize,
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
@@ -50,7 +50,7 @@ pub fn scan(arguments: &Arguments) -> Result<(Results, Summary)> {
             frames.frame(frame, &mut scan);
         }
     }
-    captures.decode_into(&mut frames, &mut scan, arguments.threads.unwrap_or_else(crate::captures::cores))?;
+    captures.decode_into(&mut frames, &mut scan, arguments.threads)?;
     scan.analysis.tick(u64::MAX);
     scan.analysis.flush();
     scan.collect();

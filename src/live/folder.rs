@@ -62,7 +62,8 @@ impl Position {
                 .then_some((stamp, name))
         };
         let mut files: Vec<_> = folder.read_dir()?.flatten().filter_map(unread).collect();
-        files.sort();
+        let is_begun = |name: &String| self.files.get(name).is_some_and(|progress| progress.finished.is_none());
+        files.sort_by_cached_key(|((modified, _), name)| (!is_begun(name), *modified, name.clone()));
         Ok(files)
     }
 }

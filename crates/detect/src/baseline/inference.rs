@@ -129,7 +129,7 @@ impl Context {
             !hypothesis.refuted && hypothesis.held >= 2 && self.counters.get(&evidence.slot.element) == Some(step);
         (counts && evidence.traits.bits > 2 && !evidence.traits.is_labelled).then(|| Rule {
             support: hypothesis.witnesses.count(),
-            expectation: Expectation::Counter { name: evidence.slot.name, step: *step },
+            expectation: Expectation::Counter { element: evidence.slot.element, step: *step },
         })
     }
 

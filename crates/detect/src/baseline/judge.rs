@@ -84,6 +84,8 @@ struct Plan {
     kind: u64,
     /// Public numbers with one allowed value, which are most fields.
     constants: Vec<(usize, u64)>,
+    /// The same for public fields in other formats, by their bits.
+    fixed_bits: Vec<(usize, Vec<u8>)>,
     others: Vec<(Slot, Arc<[Rule]>)>,
     all: Vec<(Slot, Arc<[Rule]>)>,
     /// Fields that an echo, then a counter, may refer to later.
@@ -114,7 +116,7 @@ impl Judge {
         for rule in baseline.slots.values().flat_map(|rules| &**rules) {
             match rule.expectation {
                 Expectation::Echo(source) => _ = sources[0].insert(source),
-                Expectation::Counter { name, .. } => _ = sources[1].insert(name),
+                Expectation::Counter { element, .. } => _ = sources[1].insert(element),
                 _ => {}
             }
         }
@@ -146,7 +148,8 @@ impl Judge {
         }
         let plan = self.plans.get(seen, |layout| Plan::new(layout, seen, &self.baseline, &self.sources));
         let scope = Scope::of(seen);
-        let constants_hold = plan.constants.iter().all(|&(index, value)| seen.message.fields[index].value == value);
+        let constants_hold = plan.constants.iter().all(|&(index, value)| seen.message.fields[index].value == value)
+            && plan.fixed_bits.iter().all(|(index, bits)| seen.message.node(*index).bytes().iter().eq(bits));
         let mut deviations = Vec::new();
         for (slot, rules) in if constants_hold { &plan.others } else { &plan.all } {
             deviations.extend(rules.iter().find_map(|rule| deviation(rule, *slot, seen, &scope, memory)));
@@ -175,16 +178,11 @@ impl Plan {
         let kind = baseline.kinds.get(&layout.kind);
         let (mut constants, mut others, mut all, mut sources) =
             (Vec::new(), Vec::new(), Vec::new(), [Vec::new(), Vec::new()]);
+        let mut fixed_bits = Vec::new();
         for slot in layout.slots {
             let node = seen.message.node(slot.index);
-            let can_count = node.spec().format == Format::Number;
-            for (kept, wanted) in sources.iter_mut().zip(wanted).take(1 + usize::from(can_count)) {
-                kept.extend(
-                    [slot.name, slot.place]
-                        .into_iter()
-                        .filter(|id| wanted.contains(id))
-                        .map(|id| (slot.index, id, Path::of(node).into())),
-                );
+            for (scope, id) in [(0, slot.name), (0, slot.place), (1, slot.element)] {
+                sources[scope].extend(wanted[scope].contains(&id).then(|| (slot.index, id, Path::of(node).into())));
             }
             let Some(rules) = baseline.slots.get(&slot.id) else { continue };
             match &**rules {
@@ -193,6 +191,11 @@ impl Plan {
                     if values.len() == 1 && is_public_number(node) =>
                 {
                     constants.push((slot.index, values[0].digest));
+                }
+                [Rule { expectation: Expectation::OneOf(values), .. }]
+                    if values.len() == 1 && !values[0].bits.is_empty() && node.spec().format != Format::Signed =>
+                {
+                    fixed_bits.push((slot.index, values[0].bits.clone()));
                 }
                 _ => others.push((slot, rules.clone())),
             }
@@ -204,6 +207,7 @@ impl Plan {
             support: kind.map(|kind| kind.support),
             kind: layout.kind,
             constants,
+            fixed_bits,
             others,
             all,
             sources,
@@ -275,8 +279,8 @@ fn deviation(rule: &Rule, slot: Slot, seen: &Seen, scope: &Scope, memory: &mut M
             let earlier = earlier(scope.echoes, *source).filter(|earlier| earlier.digest != digest)?;
             following(earlier, earlier.value(node), "an echo of an earlier field")
         }
-        Expectation::Counter { name, step } => {
-            let earlier = earlier(scope.counters, *name)?;
+        Expectation::Counter { element, step } => {
+            let earlier = earlier(scope.counters, *element)?;
             let next =
                 Some(wrap(earlier.digest.wrapping_add(*step), node.field().len)).filter(|&next| next != digest)?;
             following(earlier, Value { digest: next, shown: next.into(), bits: Vec::new() }, "a counter's next value")

@@ -72,7 +72,7 @@ impl<T> Shapes<T> {
         // A spec's address stands for it, and the multiplication stays off the chain from field to field.
         let shape = seen.message.fields.iter().fold(start, |shape, field| {
             let identity = std::ptr::from_ref(field.spec).addr() as u64 ^ u64::from(field.parent) << 40;
-            shape.rotate_left(7).wrapping_add(mix(identity, 0))
+            shape.rotate_left(7).wrapping_add(identity.wrapping_mul(0x9e37_79b9_7f4a_7c15))
         });
         if self.0.len() >= MOST_SHAPES {
             self.0.clear();

@@ -90,16 +90,15 @@ impl Learner {
         }
         let time = seen.envelope.time;
         self.earlier.prune(time, 24 * HOUR);
-        for (key, by_place) in [(scope.echoes, true), (scope.counters, false)] {
+        for (key, is_echo) in [(scope.echoes, true), (scope.counters, false)] {
             let Some(earlier) = key.map(|key| self.earlier.entry(key, time, HashMap::default)) else { continue };
             if earlier.len() > MOST_SOURCES {
                 earlier.clear();
             }
-            let can_count = |slot: &Slot| seen.message.node(slot.index).spec().format == Format::Number;
-            for (slot, &digest) in layout.slots.iter().zip(&digests).filter(|(slot, _)| by_place || can_count(slot)) {
+            for (slot, &digest) in layout.slots.iter().zip(&digests) {
                 let value = Earlier { name: slot.name, digest, time };
-                earlier.insert(slot.name, value);
-                earlier.extend(by_place.then_some((slot.place, value)));
+                earlier.insert(if is_echo { slot.name } else { slot.element }, value);
+                earlier.extend(is_echo.then_some((slot.place, value)));
             }
         }
     }
@@ -147,7 +146,7 @@ impl Learner {
             }
         }
 
-        let previous = scope.counters.and_then(|key| self.earlier.get(&key)?.get(&slot.name)).filter(usable);
+        let previous = scope.counters.and_then(|key| self.earlier.get(&key)?.get(&slot.element)).filter(usable);
         if let Some(previous) = previous.filter(|_| node.spec().format == Format::Number && !is_private(node)) {
             let step = wrap(digest.wrapping_sub(previous.digest), node.field().len);
             self.steps.entry(slot.element).or_default()[if step <= 16 { step as usize } else { 0 }] += 1;

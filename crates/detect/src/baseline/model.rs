@@ -49,9 +49,9 @@ pub enum Expectation {
     PerNode(BTreeMap<u64, Value>),
     /// The latest earlier field with this name or place.
     Echo(u64),
-    /// The sender's previous field of this name, plus the step.
+    /// The sender's previous value of this element, plus the step.
     Counter {
-        name: u64,
+        element: u64,
         step: u64,
     },
 }

@@ -87,7 +87,7 @@ impl Exchange<'_> {
 
     pub fn finish(self, body: Node, is_release: bool, observer: &mut impl Observer) {
         let (key, seen) = (self.connection.device_key(), self.seen(body.message));
-        let capability = body.child(key!("ue-radio-capability")).filter(|_| !self.downlink);
+        let capability = (!self.downlink).then(|| body.child(key!("ue-radio-capability"))).flatten();
         let device = capability.and_then(|_| self.devices.known.get(&key)).map(Box::as_ref);
         observer.signalling(&Signalling { seen, body, connection: self.connection, device, is_release });
         observer.message(&seen);
@@ -120,9 +120,8 @@ impl Exchange<'_> {
         // Once both sides have keys, the connection is that device's whatever a later message claims.
         let is_open_question = self.connection.secured.is_none()
             || self.connection.subscriber.kind == IdentityKind::Device && nas.is_protected();
-        let Some(identity) = nas.field(key!("mobile-identity")).filter(|_| !self.downlink && is_open_question) else {
-            return;
-        };
+        let body = nas.body.filter(|_| !self.downlink && is_open_question);
+        let Some(identity) = body.and_then(|body| body.child(key!("mobile-identity"))) else { return };
         if let Some(imsi) = self.imsi(identity) {
             self.become_subscriber(self.shared.pseudonyms.subscriber(IdentityKind::Imsi, &imsi));
             if self.shared.keyring.is_some() {
@@ -368,7 +367,9 @@ impl Exchange<'_> {
 
     fn store_device(&mut self, nas: &Nas, confirms: bool) {
         let (key, now) = (self.connection.device_key(), self.envelope.time);
-        if let Some(tmsi) = nas.field(key!("guti")).and_then(temporary_identity).filter(|_| self.downlink) {
+        if let Some(tmsi) =
+            nas.body.filter(|_| self.downlink).and_then(|body| temporary_identity(body.child(key!("guti"))?))
+        {
             self.devices.assign(key, self.temporary_key(tmsi), &self.connection.subscriber, now);
         }
         let device = if self.connection.secured.is_some() {

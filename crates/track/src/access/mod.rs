@@ -86,11 +86,9 @@ impl Access {
         if procedure == Procedure::HandoverRequired {
             self.connections.expect_handover(&header, handle, envelope.time);
         }
-        let new_core_id = header
-            .body
-            .children()
-            .take(8)
-            .find(|child| child.spec().key == key!("new-amf-ue-ngap-id"))
+        let new_core_id = (message.name == "UEContextModificationRequest")
+            .then(|| header.body.child(key!("new-amf-ue-ngap-id")))
+            .flatten()
             .map(Node::number);
         let Some(connection) = self.connections.live.touch(&handle, envelope.time) else { return };
         let downlink = match procedure {

@@ -158,7 +158,12 @@ impl<'a> Nas<'a> {
         if let Some(inner) = inner.filter(|_| nas.body.is_none()) {
             return Self { root, header: nas.header, mac: nas.mac, sequence: nas.sequence, ..inner };
         }
-        if let Some(container) = nas.field(key!("nas-message-container")) {
+        let repeats = matches!(
+            nas.kind,
+            Kind::RegistrationRequest | Kind::ServiceRequest | Kind::DeregistrationRequest | Kind::SecurityModeComplete
+        );
+        if let Some(container) = nas.body.filter(|_| repeats).and_then(|body| body.child(key!("nas-message-container")))
+        {
             let nested = container.child(key!("nas")).map(|root| Self::read(message, root.index, None, generation));
             nas.repeated = inner.or(nested).and_then(|inner| inner.body);
             nas.ciphered = container.child(key!("ciphered"));
@@ -201,9 +206,11 @@ impl<'a> Nas<'a> {
 
     pub fn is_emergency(&self) -> bool {
         let is = |key, value| self.field(key).is_some_and(|node| node.number() == value);
-        is(key!("registration-type"), 4)
-            || is(key!("attach-type"), 6)
-            || self.kind == Kind::ServiceRequest && is(key!("service-type"), 3)
+        match self.kind {
+            Kind::RegistrationRequest => is(key!("registration-type"), 4) || is(key!("attach-type"), 6),
+            Kind::ServiceRequest => is(key!("service-type"), 3),
+            _ => false,
+        }
     }
 }
 

@@ -23,7 +23,7 @@ const ALLOWED_IN_PLAIN: u64 = 1;
 
 fn run(step: &NasStep) -> Option<Finding> {
     let is_plain = step.nas.kind == Kind::IdentityRequest && !step.nas.is_protected() && !step.connection.emergency;
-    let asked = step.nas.field(key!("identity-type")).filter(|asked| is_plain && asked.number() != ALLOWED_IN_PLAIN)?;
+    let asked = is_plain.then(|| step.nas.field(key!("identity-type")))?.filter(|asked| asked.number() != ALLOWED_IN_PLAIN)?;
     let title = format!("an unprotected Identity Request asks for the {}", asked.spec().label(asked.number()).unwrap_or("identity of an unknown type"));
     let finding = if step.connection.generation == Generation::Four && step.connection.has_fresh_keys {
         CHECK.raise(&step.seen, Severity::Low, title).once_per_node()

@@ -25,7 +25,7 @@ fn null_ciphering(step: &NasStep) -> Option<Finding> {
 }
 
 fn null_scheme(step: &NasStep) -> Option<Finding> {
-    let identity = step.nas.field(key!("mobile-identity")).filter(|_| !step.connection.emergency)?;
+    let identity = step.nas.body.filter(|_| !step.seen.downstream && !step.connection.emergency)?.child(key!("mobile-identity"))?;
     let scheme = identity.child(key!("protection-scheme")).filter(|scheme| scheme.number() == 0)?;
     let finding = CHECK.raise(&step.seen, Severity::Info, "devices behind this node send their IMSI unconcealed (null-scheme SUCI)");
     Some(finding.about(1).once_per_node().blame(Spot::public(scheme), "ECIES profile A or B"))

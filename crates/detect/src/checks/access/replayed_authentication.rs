@@ -18,7 +18,7 @@ pub static CHECK: Check = Check {
 };
 
 fn run(step: &NasStep) -> Option<Finding> {
-    let (used, rand) = step.used_challenge.zip(step.nas.field(key!("rand")))?;
+    let (used, rand) = (step.used_challenge?, step.nas.field(key!("rand"))?);
     let is_same_connection = step.seen.conversation == Some(used.connection);
     // The core's timer runs for six seconds, and on a long path its resend can cross the answer.
     let crossed = step.connection.last_uplink > used.cite.time + 4 * SECOND && step.seen.envelope.time < step.connection.last_uplink + 2 * SECOND;

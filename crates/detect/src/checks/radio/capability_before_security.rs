@@ -29,7 +29,7 @@ fn enquiry(step: &RrcStep) -> Option<Finding> {
 fn report(step: &Signalling) -> Option<Finding> {
     let connection = step.connection;
     let is_early = !step.seen.downstream && connection.is_whole() && connection.security.is_none() && !connection.emergency;
-    let capability = step.body.child(key!("ue-radio-capability")).filter(|_| is_early)?;
+    let capability = is_early.then(|| step.body.child(key!("ue-radio-capability")))??;
     let finding = CHECK.raise(&step.seen, Severity::Low, "this node reports radio capabilities that it fetched before security started");
     Some(finding.once_per_node().blame(Spot::new(capability, "before security".into()), "after security"))
 }
