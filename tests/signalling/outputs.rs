@@ -121,7 +121,7 @@ fn text_from_a_capture_stays_text() {
     let report = String::from_utf8(bench.read("report.html")).unwrap();
     assert!(report.contains("&lt;img") && !report.contains("<img"));
     let table = bench.run("features roaming hostile.pcapng");
-    assert!(table.lines().all(|row| row.matches(',').count() == 59 && !row.contains('=')), "{table}");
+    assert!(table.lines().all(|row| row.matches(',').count() == 60 && !row.contains('=')), "{table}");
 }
 
 #[test]

@@ -43,7 +43,7 @@ const FIRST: [(&str, &str); 9] = [
     ("f_one_cggt_multi_cdgt_psi", "the sender asked several nodes for subscriber information"),
 ];
 
-const OURS: [(&str, &str); 12] = [
+const OURS: [(&str, &str); 13] = [
     ("x_kilometres", "kilometres from the last believed place"),
     ("x_speed", "km/h since the last believed place"),
     ("x_speed_since_activity", "km/h since the subscriber last used their network"),
@@ -51,6 +51,7 @@ const OURS: [(&str, &str); 12] = [
     ("x_seconds_since_own_vectors", "seconds since this network fetched vectors"),
     ("x_seconds_since_own_query", "seconds since this network looked the subscriber up"),
     ("x_own_queries_unfollowed", "look-ups by this network with no SMS after them"),
+    ("x_stranger_asked_first", "a new network that looked the subscriber up this hour and sent no SMS"),
     ("x_same_network", "the same network as before"),
     ("x_been_there", "a network where the subscriber has been"),
     ("x_sender_listed", "the sender is in the profile"),
@@ -210,6 +211,7 @@ pub fn row(request: &Request, timeline: &Timeline, row: &mut Vec<f64>) {
         since(if history.vectors.0 == sender { history.vectors.1 } else { 0 }).into(),
         since(query.2).into(),
         query.1.into(),
+        flag(query.1 > 0 && since(query.2) <= 3600 && !timeline.fixes.iter().any(is_at)),
         flag(timeline.fixes.iter().rfind(|fix| !fix.suspect).is_some_and(is_at)),
         flag(timeline.fixes.iter().any(is_at)),
         flag(request.sender.is_listed()),

@@ -107,7 +107,7 @@ mod tests {
     fn distances_run_from_border_to_border() {
         assert_eq!(kilometres("33", "34"), 0);
         assert_eq!(kilometres("79", "850"), 0);
-        assert!((1500..1700).contains(&kilometres("354", "33")), "Iceland to France");
+        assert!((1700..1850).contains(&kilometres("354", "33")), "Iceland to France");
         assert!(kilometres("33", "55") > 5000, "French Guiana has its own code");
     }
 

@@ -219,6 +219,7 @@ impl Observer for Inspector {
     fn id_mismatch(&mut self, mismatch: &IdMismatch) {
         self.found.extend(run_at!(Ids, fn(&IdMismatch) -> Option<Finding>).filter_map(|run| run(mismatch)));
         self.found.extend(self.judges.iter().find_map(|judge| judge.id_mismatch(mismatch)));
+        self.state.memories.iter_mut().for_each(|memory| memory.forget_counters(mismatch));
         self.hand_on();
     }
 

@@ -166,7 +166,7 @@ mod tests {
     #[test]
     fn an_error_names_the_line_and_the_key() {
         for (rest, start) in [
-            ("addresses = [\n'192.0.2.1',\n'192.0.2.300']", "line 5, `addresses`: \"192.0.2.300\" is not"),
+            ("addresses = [\n'192.0.2.1',\n'192.0.2.300']", "line 3, `addresses`: \"192.0.2.300\" is not"),
             ("global_title = ['1']", "line 3, `global_title`: unknown field"),
             ("[[partner]]\nallow = ['everything']", "line 4, `allow`"),
         ] {

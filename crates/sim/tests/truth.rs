@@ -18,7 +18,10 @@ fn every_attack_is_staged_and_its_fields_lie_in_its_frames() {
             if blamed.contains(&envelope.frame) {
                 paths.extend(message.nodes().map(|node| (envelope.frame, node.path())));
                 let is_update = message.find(key!("update-location")).or(message.find(key!("update-location-request")));
-                updates.extend(is_update.map(|_| envelope.frame));
+                let opens = || {
+                    message.find(key!("create-session-request")).or(message.find(key!("create-pdp-context-request")))
+                };
+                updates.extend(is_update.or_else(opens).map(|_| envelope.frame));
             }
         });
         for attack in &run.attacks {

@@ -186,7 +186,7 @@ fn echo(evidence: &SlotEvidence) -> Option<Rule> {
 fn per_node(evidence: &SlotEvidence) -> Option<Rule> {
     let values = values_of(&evidence.nodes, TRUSTED_SUPPORT);
     (!values.is_empty() && is_no_accident(&evidence.nodes))
-        .then(|| Rule { support: TRUSTED_SUPPORT, expectation: Expectation::PerNode(values) })
+        .then_some(Rule { support: TRUSTED_SUPPORT, expectation: Expectation::PerNode(values) })
 }
 
 fn values_of(owners: &Owners, least_support: u32) -> BTreeMap<u64, Value> {

@@ -61,6 +61,14 @@ impl Memory {
         self.changes.prune(now, HOUR);
     }
 
+    /// The message was followed on no connection, so these devices' counters may have moved unseen.
+    pub fn forget_counters(&mut self, mismatch: &IdMismatch) {
+        for (&subscriber, downstream) in mismatch.subscribers.iter().flatten().flat_map(|it| [(it, false), (it, true)])
+        {
+            self.earlier.remove(&Scope::counters(subscriber, mismatch.seen.message.protocol, downstream));
+        }
+    }
+
     pub fn overflowed(&self) -> u64 {
         self.earlier.overflowed + self.devices.overflowed
     }

@@ -1,6 +1,7 @@
 //! Names the fields of a message in a way that holds from one message to the next, for any protocol.
 
 use cellwitness_track::{IdentityKind, Seen, mix};
+use cellwitness_wire::protocols::Protocol;
 use cellwitness_wire::{Format, Key, Node, Privacy, key};
 use foldhash::HashMap;
 
@@ -33,6 +34,10 @@ impl Layout {
     pub fn of(seen: &Seen) -> Self {
         let kind = nested_messages(seen)
             .fold(mix(Key::of(seen.message.name).0, seen.downstream.into()), |kind, node| mix(kind, node.spec().key.0));
+        // What could not be opened would have made it another kind.
+        let layers = seen.message.nodes().filter(|node| node.parent().is_none()).count();
+        let is_sealed = seen.message.nodes().filter(|node| node.spec().key == key!("ciphered")).count() >= layers;
+        let kind = mix(kind, is_sealed.into());
         let (mut paths, mut slots, mut repeats) = (Vec::<u64>::new(), Vec::new(), HashMap::<u64, u64>::default());
         for node in seen.message.nodes() {
             let name = node.spec().key.0;
@@ -96,18 +101,21 @@ pub struct Scope {
 }
 
 impl Scope {
+    pub fn counters(party: u64, protocol: Protocol, downstream: bool) -> u64 {
+        mix(party, mix(protocol as u64, downstream.into()))
+    }
+
     pub fn of(seen: &Seen) -> Self {
         let device = seen
             .subscriber
             .filter(|subscriber| subscriber.kind != IdentityKind::Device)
             .map(|subscriber| subscriber.key);
         let party = seen.subscriber.map(|subscriber| subscriber.key).or(seen.conversation);
-        let direction = mix(seen.message.protocol as u64, seen.downstream.into());
         Self {
             device,
             node: seen.sender.key(),
             echoes: seen.conversation,
-            counters: party.map(|party| mix(party, direction)),
+            counters: party.map(|party| Self::counters(party, seen.message.protocol, seen.downstream)),
             witness: party.unwrap_or(mix(seen.envelope.link, seen.envelope.time)),
         }
     }
@@ -118,11 +126,11 @@ pub fn wrap(value: u64, len: u32) -> u64 {
     value & u64::MAX.checked_shr(64 - len.min(64)).unwrap_or(0)
 }
 
-/// A clock or a key set id, which can stand still for a whole training capture.
+/// A clock, a key set id or a key chain's count, which can stand still for a whole training capture.
 pub fn drifts(node: Node) -> bool {
     let is_drifting = |name: &str| {
         name.contains("key-set")
-            || name.split('-').any(|word| ["time", "timestamp", "date", "ksi", "ngksi"].contains(&word))
+            || name.split('-').any(|word| ["time", "timestamp", "date", "ksi", "ngksi", "chaining"].contains(&word))
     };
     std::iter::successors(Some(node), |node| node.parent()).take(3).any(|node| is_drifting(node.spec().name))
 }

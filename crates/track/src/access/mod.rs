@@ -39,6 +39,8 @@ pub struct IdMismatch<'a> {
     pub seen: Seen<'a>,
     /// Each id that may be the wrong one, with the value that the other id calls for.
     pub suspects: &'a [(Node<'a>, u64)],
+    /// The keys of the subscribers whose connections the two ids name.
+    pub subscribers: [Option<u64>; 2],
 }
 
 pub struct NasStep<'a> {
@@ -142,7 +144,12 @@ impl Access {
                 trail: &connection.trail,
                 ..shared.seen(envelope, message, &cite, &sender)
             };
-            observer.id_mismatch(&IdMismatch { seen, suspects: &suspects.into_iter().flatten().collect::<Vec<_>>() });
+            let subscribers = [by_ran, by_core].map(|connection| Some(connection?.subscriber.key));
+            observer.id_mismatch(&IdMismatch {
+                seen,
+                subscribers,
+                suspects: &suspects.into_iter().flatten().collect::<Vec<_>>(),
+            });
         }
         for handle in handles.into_iter().flatten() {
             if let Some(connection) = self.connections.live.get_mut(&handle) {

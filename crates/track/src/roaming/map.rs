@@ -23,6 +23,9 @@ const MOST_OPEN_OPERATIONS: usize = 64;
 const TRAIL: usize = 8;
 const SGSN_SUBSYSTEM: u8 = 149;
 
+/// An operation, after the side that invoked it and its invoke id.
+type Invoked = ((bool, u64), Arc<Operation>);
+
 #[derive(Default, Serialize, Deserialize)]
 struct Dialogue {
     handle: u64,
@@ -32,8 +35,7 @@ struct Dialogue {
     party: Option<Entry>,
     /// It began with an update, which the register answers with operations of its own.
     is_update: bool,
-    /// Each with the side that invoked it, and its invoke id.
-    open: SmallVec<[((bool, u64), Arc<Operation>); 2]>,
+    open: SmallVec<[Invoked; 2]>,
     trail: SmallVec<[Cite; 3]>,
 }
 
@@ -298,12 +300,7 @@ impl Roaming {
     }
 }
 
-fn refuse_all(
-    open: impl IntoIterator<Item = ((bool, u64), Arc<Operation>)>,
-    cite: &Cite,
-    why: &'static str,
-    observer: &mut impl Observer,
-) {
+fn refuse_all(open: impl IntoIterator<Item = Invoked>, cite: &Cite, why: &'static str, observer: &mut impl Observer) {
     for (_, operation) in open {
         observer
             .event(Event::Answered(operation, Answer { cite: cite.clone(), refusal: Some(SmolStr::new_static(why)) }));

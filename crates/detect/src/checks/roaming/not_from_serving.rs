@@ -4,7 +4,7 @@ use cellwitness_wire::{MINUTE};
 use crate::checks::{ROAMING, Check, Needs, Run, Request};
 use crate::{Finding, Severity};
 use crate::categories::Category;
-use crate::timeline::Timeline;
+use crate::timeline::{Fix, Timeline};
 
 pub static CHECK: Check = Check {
     id: "not-from-serving-network",
@@ -27,11 +27,15 @@ fn run(request: &Request, timeline: &mut Timeline) -> Option<Finding> {
     if request.category != Category::FromServingNetwork || request.sender.is_home() {
         return None;
     }
-    let is_there = |fix: &crate::timeline::Fix| !networks.of(&fix.place).differs_from(request.sender);
     let is_impossible = timeline.journey(request).is_some_and(|journey| journey.is_impossible());
+    // A hub can stand for any network, but not for one that the subscriber cannot have reached.
+    let is_there = |fix: &Fix| {
+        let place = networks.of(&fix.place);
+        !place.differs_from(request.sender) && (!is_impossible || place.is_same_place(request.sender))
+    };
     let registration = timeline.registration(operation);
     let is_lenient = operation.action == Action::Leave || registration.is_some_and(|fix| operation.cite.time < fix.time + GRACE);
-    let counts = |fix: &&crate::timeline::Fix| if fix.suspect { !is_impossible } else { is_lenient || registration.is_none_or(|it| it.time <= fix.time) };
+    let counts = |fix: &&Fix| if fix.suspect { !is_impossible } else { is_lenient || registration.is_none_or(|it| it.time <= fix.time) };
     // With no registration of this kind on record, it may be older than the capture.
     let is_unknown = registration.is_none() || operation.action == Action::Leave && timeline.may_have_left(request);
     if timeline.fixes.iter().filter(counts).any(is_there) || is_unknown && !is_impossible {
