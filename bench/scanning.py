@@ -73,12 +73,24 @@ def speed(binary: str) -> None:
     for scenario in "registration", "roaming":
         cost(binary, "simulate", scenario, "--clean", "--seed", 101, "-o", f"{scenario}.clean", runs=1)
         cost(binary, "learn", f"{scenario}.clean/traffic.pcapng", "-o", f"{scenario}.model", runs=1)
-        cost(binary, "simulate", scenario, "--seed", 102, "--subscribers", 1200, "-o", f"{scenario}.test", runs=1)
+        cost(
+            binary,
+            "simulate",
+            scenario,
+            "--seed",
+            102,
+            "--subscribers",
+            3000 if scenario == "roaming" else 800,
+            "-o",
+            f"{scenario}.test",
+            runs=1,
+        )
     for name, (scenario, port, fields) in PROTOCOLS.items():
         capture = Path(f"{name}.pcapng")
         keep_port(Path(f"{scenario}.test/traffic.pcapng"), capture, port)
         options = ["--model", f"{scenario}.model", "--profile", f"{scenario}.test/profile.toml"]
-        compare(binary, name, capture, [*options], fields)
+        compare(binary, name, capture, [*options[2:]], fields)
+        compare(binary, f"{name} with a model", capture, [*options], fields)
     cost(binary, "simulate", "registration", "--subscribers", 3, "--duration", "10m", "-o", "small", runs=1)
     small = cost(binary, "scan", "small/traffic.pcapng", "--profile", "small/profile.toml", runs=10)
     print(f"a small capture: {small.wall * 1000:.0f} ms")

@@ -7,10 +7,13 @@ use cellwitness_wire::transport::Envelope;
 use cellwitness_wire::{Format, Message, Node, Place, Spec};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
-use smol_str::{SmolStr, SmolStrBuilder};
+use smol_str::SmolStr;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::Shown;
+
+/// In octets. Numbers and identities are no longer.
+const LONGEST_NUMBER: usize = 12;
 
 /// Names one message in a capture.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -101,13 +104,15 @@ impl From<Path> for String {
 /// A field's text without a heap allocation, for the short values that tracking reads from every message.
 pub fn short_text(node: Node) -> SmolStr {
     match node.spec().format {
-        Format::Digits => {}
+        Format::Digits if node.field().len as usize <= 8 * LONGEST_NUMBER => {}
         Format::Text => return String::from_utf8_lossy(&node.bytes()).into(),
         _ => return node.text().into(),
     }
-    let mut text = SmolStrBuilder::new();
-    node.digits().filter_map(|digit| char::from_digit(digit.into(), 16)).for_each(|digit| text.push(digit));
-    text.finish()
+    let (mut text, mut len) = ([0; 2 * LONGEST_NUMBER], 0);
+    for (slot, digit) in text.iter_mut().zip(node.digits()) {
+        (*slot, len) = (b"0123456789abcdef"[usize::from(digit & 15)], len + 1);
+    }
+    str::from_utf8(&text[..len]).unwrap_or_default().into()
 }
 
 /// What a message says about which network it, or a subscriber, belongs to.

@@ -87,10 +87,22 @@ struct Route<'a> {
 
 impl<'a> Route<'a> {
     fn read(message: &'a Message) -> Option<Self> {
-        let tcap = message.find(key!("tcap"))?.children().find(|child| child.spec().is_group())?;
-        let lower = |key| message.nodes().take(tcap.index).find(|node| node.spec().key == key);
-        let point_codes = [key!("opc"), key!("dpc")].map(|key| lower(key).map(Node::number));
-        Some(Self { tcap, calling: lower(key!("calling-party"))?, called: lower(key!("called-party"))?, point_codes })
+        let (mut point_codes, mut calling, mut called, mut index) = ([None; 2], None, None, 0);
+        loop {
+            let node = message.fields.get(index).map(|_| message.node(index))?;
+            index += 1;
+            match node.spec().key {
+                key if key == key!("tcap") => {
+                    let tcap = node.children().find(|child| child.spec().is_group())?;
+                    return Some(Self { tcap, calling: calling?, called: called?, point_codes });
+                }
+                key if key == key!("calling-party") => (calling, index) = (calling.or(Some(node)), node.inside().end),
+                key if key == key!("called-party") => (called, index) = (called.or(Some(node)), node.inside().end),
+                key if key == key!("opc") => point_codes[0] = Some(node.number()),
+                key if key == key!("dpc") => point_codes[1] = Some(node.number()),
+                _ => {}
+            }
+        }
     }
 
     /// Stands for the calling or the called node.
@@ -98,7 +110,7 @@ impl<'a> Route<'a> {
         let party = if is_called { self.called } else { self.calling };
         let point_code =
             || party.find(key!("point-code")).map(Node::number).or(self.point_codes[usize::from(is_called)]);
-        party.find(key!("digits")).map_or_else(|| point_code().unwrap_or(0), |digits| xxh3_64(&digits.bytes()))
+        digits_of(party).map_or_else(|| point_code().unwrap_or(0), |digits| xxh3_64(&digits.bytes()))
     }
 
     /// A transaction id is unique only at the node that chose it.
@@ -107,7 +119,7 @@ impl<'a> Route<'a> {
     }
 
     fn title(&self) -> Option<(Node<'a>, SmolStr)> {
-        let digits = self.calling.find(key!("digits"))?;
+        let digits = digits_of(self.calling)?;
         let text = short_text(digits);
         let text = match self.calling.find(key!("nature-of-address")).map(Node::number) {
             // Made from a subscriber's IMSI. Its start still names the network.
@@ -161,7 +173,7 @@ impl Roaming {
         };
 
         // A register may answer from the number that it was asked about, so only an initiator's title is a node's.
-        let title = route.title();
+        let title = (!downstream || route.tcap.find(key!("invoke")).is_some()).then(|| route.title()).flatten();
         let sender = title
             .as_ref()
             .filter(|_| !downstream)
@@ -298,6 +310,11 @@ impl Roaming {
         }
         observer.event(Event::Answered(operation, answer));
     }
+}
+
+/// They come last in an address, so the search starts there.
+fn digits_of(party: Node<'_>) -> Option<Node<'_>> {
+    party.inside().rev().map(|index| party.message.node(index)).find(|node| node.spec().key == key!("digits"))
 }
 
 fn refuse_all(open: impl IntoIterator<Item = Invoked>, cite: &Cite, why: &'static str, observer: &mut impl Observer) {
