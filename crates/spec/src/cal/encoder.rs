@@ -6,9 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use cellwitness_learn::nn::Tensor;
-use cellwitness_store::{Access, write_atomically};
+use cellwitness_store::{Access, AtomicFile, write_atomically};
 use hf_hub::Cache;
-use hf_hub::api::sync::ApiBuilder;
 use serde::Deserialize;
 use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128_with_seed};
 
@@ -116,16 +115,27 @@ fn file_of(source: &str, name: &str) -> Result<PathBuf> {
     }
     let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
     let cache = variable("HF_HUB_CACHE").map_or_else(Cache::from_env, |folder| Cache::new(folder.into()));
-    if let Some(path) = cache.model(source.into()).get(name) {
+    let own = cache.path().join(format!("cellwitness--{}--{name}", source.replace('/', "--")));
+    if let Some(path) = cache.model(source.into()).get(name).or_else(|| own.is_file().then(|| own.clone())) {
         return Ok(path);
     }
     if variable("HF_HUB_OFFLINE").is_some_and(|value| regex!("(?i)^(1|on|yes|true)$").is_match(&value)) {
         return Err(failed("it is not in the cache, and HF_HUB_OFFLINE is set".into()));
     }
-    let is_watched = std::io::IsTerminal::is_terminal(&std::io::stderr());
-    let mut hub = ApiBuilder::from_env().with_cache_dir(cache.path().clone()).with_progress(is_watched).with_retries(2);
-    if let Some(token) = variable("HF_TOKEN") {
-        hub = hub.with_token(Some(token));
+    // A plain request, since hf-hub's own download needs headers that mirrors of the hub leave out.
+    let endpoint = variable("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".into());
+    let url = format!("{}/{source}/resolve/main/{name}", endpoint.trim_end_matches('/'));
+    let mut request = ureq::AgentBuilder::new().try_proxy_from_env(true).build().get(&url);
+    if let Some(token) = variable("HF_TOKEN").or_else(|| cache.token()) {
+        request = request.set("Authorization", &format!("Bearer {token}"));
     }
-    hub.build().and_then(|hub| hub.model(source.into()).get(name)).map_err(|error| failed(error.to_string()))
+    let mut body = request.call().map_err(|error| failed(error.to_string()))?.into_reader();
+    let mut save = || {
+        std::fs::create_dir_all(cache.path())?;
+        let mut file = AtomicFile::create(&own, Access::Shared)?;
+        std::io::copy(&mut body, &mut file)?;
+        file.commit()
+    };
+    save().map_err(|error| failed(error.to_string()))?;
+    Ok(own)
 }
