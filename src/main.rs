@@ -5,6 +5,7 @@ mod commands;
 mod files;
 #[cfg(feature = "kafka")]
 mod kafka;
+mod lines;
 mod live;
 mod pupil;
 mod results;

@@ -16,6 +16,8 @@ use cellwitness_spec::{Document, Graph, Selection, read_file};
 use cellwitness_store::{Access, AtomicFile};
 use serde::Serialize;
 
+use crate::lines::write_json;
+
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// List what includes, generates and protects what, with the clause behind each edge
@@ -159,18 +161,10 @@ fn write_lines(out: &mut dyn Write, records: impl IntoIterator<Item = impl Seria
     Ok(())
 }
 
-/// A record with the `type` that every JSON line has.
-#[derive(Serialize)]
-struct Typed<T> {
-    r#type: &'static str,
-    #[serde(flatten)]
-    record: T,
-}
-
 fn write_typed(
     out: &mut dyn Write,
     r#type: &'static str,
     records: impl IntoIterator<Item = impl Serialize>,
 ) -> Result<()> {
-    write_lines(out, records.into_iter().map(|record| Typed { r#type, record }))
+    records.into_iter().try_for_each(|record| write_json(out, r#type, record))
 }

@@ -8,7 +8,6 @@ mod page;
 mod score;
 mod train;
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -17,9 +16,9 @@ use cellwitness_learn::{Detector, Table};
 use cellwitness_report::printable;
 use cellwitness_store::{Access, Archive, Kind};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use serde::Serialize;
 
 use crate::files::Output;
+use crate::lines::write_json;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -104,16 +103,4 @@ fn progress_bar(template: &str) -> Result<ProgressBar> {
     Ok(ProgressBar::no_length()
         .with_style(ProgressStyle::with_template(template)?)
         .with_finish(ProgressFinish::AndClear))
-}
-
-/// Writes `value`'s fields as one line of JSON, after its `type`.
-fn write_json(out: &mut impl Write, r#type: &str, value: impl Serialize) -> Result<()> {
-    #[derive(Serialize)]
-    struct Line<'a, T> {
-        r#type: &'a str,
-        #[serde(flatten)]
-        value: T,
-    }
-    serde_json::to_writer(&mut *out, &Line { r#type, value })?;
-    Ok(writeln!(out)?)
 }
