@@ -5,6 +5,13 @@ use std::io::Write;
 use anyhow::Result;
 use serde::Serialize;
 
+/// For a command that writes for people or for programs.
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Jsonl,
+}
+
 #[derive(Serialize)]
 struct Typed<'a, T> {
     r#type: &'a str,

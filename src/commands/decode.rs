@@ -14,6 +14,7 @@ use cellwitness_wire::protocols::Protocol;
 use cellwitness_wire::transport::{Dissector, Envelope, Sink};
 
 use crate::captures::Captures;
+use crate::lines::Format;
 use crate::setup::Keys;
 
 #[derive(clap::Args)]
@@ -25,12 +26,6 @@ pub struct Arguments {
     format: Format,
     #[command(flatten)]
     keys: Keys,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Text,
-    Jsonl,
 }
 
 const OUTPUT_CHUNK: usize = 64 << 10;

@@ -33,11 +33,11 @@ impl Checkpoint {
             .and_then(|()| File::create(folder.join("lock")))
             .with_context(|| unwritable(folder))?;
         lock.try_lock().with_context(|| format!("another cellwitness is using {}", folder.display()))?;
-        // A process that was killed while saving leaves its unfinished file.
+        // A process that was killed while saving leaves its unfinished file, where files cannot be made without a name.
         for entry in folder
             .read_dir()?
             .flatten()
-            .filter(|entry| entry.file_name().to_string_lossy().starts_with(".cellwitness-"))
+            .filter(|entry| entry.file_name().to_string_lossy().starts_with(".checkpoint."))
         {
             std::fs::remove_file(entry.path())?;
         }

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use tempfile::TempPath;
+use atomic_write_file::AtomicWriteFile;
 
 /// Who may read a new file.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -23,10 +23,12 @@ impl Access {
 }
 
 /// A buffered file that takes its name on [`commit`](Self::commit). Its errors name the file.
+///
+/// On Linux it has no name at all until then, so Ctrl-C or a crash leaves nothing behind.
 pub struct AtomicFile {
     writer: BufWriter<File>,
     /// Absent for a pipe or device such as `/dev/stdout`, which a rename would destroy.
-    temporary: Option<TempPath>,
+    pending: Option<AtomicWriteFile>,
     path: PathBuf,
 }
 
@@ -34,29 +36,25 @@ impl AtomicFile {
     pub fn create(path: &Path, access: Access) -> io::Result<Self> {
         let open = || {
             if path.metadata().is_ok_and(|existing| !existing.is_file()) {
-                return Ok((File::create(path)?, None, path.to_owned()));
+                return Ok((File::create(path)?, None));
+            }
+            let mut options = AtomicWriteFile::options();
+            #[cfg(unix)]
+            if access == Access::OwnerOnly {
+                use atomic_write_file::unix::OpenOptionsExt;
+                std::os::unix::fs::OpenOptionsExt::mode(options.preserve_mode(false), 0o600);
             }
             // Write through a symbolic link rather than replace it.
-            let target = path.canonicalize().or_else(|_| std::path::absolute(path))?;
-            let mut builder = tempfile::Builder::new();
-            #[cfg(unix)]
-            builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(match access {
-                Access::Shared => 0o666,
-                Access::OwnerOnly => 0o600,
-            }));
-            let (file, temporary) =
-                builder.prefix(".cellwitness-").tempfile_in(target.parent().unwrap_or(&target))?.into_parts();
-            Ok((file, Some(temporary), target))
+            let pending = options.open(path.canonicalize().or_else(|_| std::path::absolute(path))?)?;
+            Ok((pending.as_file().try_clone()?, Some(pending)))
         };
-        let (file, temporary, path) = open().map_err(|error| naming(path, error))?;
-        Ok(Self { writer: BufWriter::with_capacity(1 << 16, file), temporary, path })
+        let (file, pending) = open().map_err(|error| naming(path, error))?;
+        Ok(Self { writer: BufWriter::with_capacity(1 << 16, file), pending, path: path.into() })
     }
 
     pub fn commit(mut self) -> io::Result<()> {
         self.flush()?;
-        let Some(temporary) = self.temporary else { return Ok(()) };
-        let synced = self.writer.get_ref().sync_all();
-        synced.and_then(|()| Ok(temporary.persist(&self.path)?)).map_err(|error| naming(&self.path, error))
+        self.pending.map_or(Ok(()), AtomicWriteFile::commit).map_err(|error| naming(&self.path, error))
     }
 }
 
