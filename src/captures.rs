@@ -5,27 +5,23 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use cellwitness_engine::{Frames, on_two_threads};
+use cellwitness_engine::Frames;
 use cellwitness_wire::capture::{Frame, Merge, Reader};
 use cellwitness_wire::transport::Sink;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::signals;
 
-const WORTH_A_THREAD: u64 = 1 << 20;
-
 pub struct Captures {
     pub names: Vec<String>,
     merge: Merge,
     progress: ProgressBar,
-    /// In bytes, or 0 for a pipe.
-    size: u64,
 }
 
 impl Captures {
     pub fn open(paths: &[PathBuf]) -> Result<Self> {
         ensure!(paths.iter().filter(|path| is_stdin(path)).count() <= 1, "standard input can be read only once");
-        let size = paths.iter().filter_map(|path| path.metadata().ok()).map(|metadata| metadata.len()).sum();
+        let size: u64 = paths.iter().filter_map(|path| path.metadata().ok()).map(|metadata| metadata.len()).sum();
         // A bar would only flicker on a small file, and has no end to show on a pipe.
         let progress = if size < 20 << 20 { ProgressBar::hidden() } else { ProgressBar::new(size) };
         progress.set_style(ProgressStyle::with_template("{wide_bar} {bytes}/{total_bytes}, {eta} left")?);
@@ -38,7 +34,7 @@ impl Captures {
             Reader::new(Box::new(progress.wrap_read(stream)), source)
         };
         let readers = paths.iter().enumerate().map(|each| open(each).with_context(|| unreadable(&names[each.0])));
-        Ok(Self { merge: Merge::new(readers.collect::<Result<_>>()?), names, progress, size })
+        Ok(Self { merge: Merge::new(readers.collect::<Result<_>>()?), names, progress })
     }
 
     /// Ends early if the user has asked to stop.
@@ -49,20 +45,14 @@ impl Captures {
         self.merge.read().map_err(|(index, error)| anyhow::Error::new(error).context(unreadable(&self.names[index])))
     }
 
-    /// Gives every message to `sink`, in order of time. A large input is decoded on a second thread if `threads` allows.
-    pub fn decode_into(&mut self, frames: &mut Frames, sink: &mut impl Sink, threads: usize) -> Result<()> {
-        if threads > 1 && self.size >= WORTH_A_THREAD {
-            return on_two_threads(|handover| self.decode_here(frames, handover), sink);
-        }
-        self.decode_here(frames, sink)
-    }
-
-    fn decode_here(&mut self, frames: &mut Frames, sink: &mut impl Sink) -> Result<()> {
-        while let Some(frame) = self.read()? {
-            frames.frame(frame, sink);
-        }
-        frames.tick(u64::MAX, sink);
-        Ok(())
+    /// Gives the messages that the next frame completes to `sink`, in order of time. Returns false after the last.
+    pub fn decode_next(&mut self, frames: &mut Frames, sink: &mut impl Sink) -> Result<bool> {
+        let Some(frame) = self.read()? else {
+            frames.tick(u64::MAX, sink);
+            return Ok(false);
+        };
+        frames.frame(frame, sink);
+        Ok(true)
     }
 
     /// For commands whose own output is the sign of progress.

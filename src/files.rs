@@ -25,24 +25,28 @@ pub fn parse<T, E: Into<anyhow::Error>>(
 }
 
 /// An output that appears whole or not at all. It is opened before the work starts, so a bad path costs no time.
-pub struct Output {
-    path: PathBuf,
-    file: AtomicFile,
-}
+pub struct Output(AtomicFile);
 
 impl Output {
     pub fn create<'a>(path: &Path, access: Access, inputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<Self> {
-        let target = path.canonicalize().ok();
-        if inputs.into_iter().any(|input| input == path || target.is_some() && input.canonicalize().ok() == target) {
+        let target = resolved(path);
+        if inputs.into_iter().any(|input| resolved(input) == target) {
             bail!("{} would overwrite another file of this command; choose another path", path.display());
         }
-        Ok(Self { file: AtomicFile::create(path, access).with_context(|| unwritable(path))?, path: path.into() })
+        Ok(Self(AtomicFile::create(path, access)?))
     }
 
     pub fn write<T>(mut self, fill: impl FnOnce(&mut AtomicFile) -> Result<T>) -> Result<T> {
-        let written = fill(&mut self.file).and_then(|result| Ok(self.file.commit().map(|()| result)?));
-        written.with_context(|| unwritable(&self.path))
+        let result = fill(&mut self.0)?;
+        self.0.commit()?;
+        Ok(result)
     }
+}
+
+/// The same for any two spellings of one file, even one that is yet to be made.
+fn resolved(path: &Path) -> PathBuf {
+    let in_folder = || Some(std::path::absolute(path).ok()?.parent()?.canonicalize().ok()?.join(path.file_name()?));
+    path.canonicalize().ok().or_else(in_folder).unwrap_or_else(|| path.into())
 }
 
 pub fn unwritable(path: &Path) -> String {

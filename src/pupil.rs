@@ -31,7 +31,8 @@ pub fn observe<O: Observer>(
     observer: O,
 ) -> Result<O> {
     let (mut captures, mut tap) = (Captures::open(paths)?, Tap::new(pseudonyms, keyring, observer));
-    captures.decode_into(&mut Frames::default(), &mut tap, 1)?;
+    let mut frames = Frames::default();
+    while captures.decode_next(&mut frames, &mut tap)? {}
     tap.tick(u64::MAX);
     captures.finish();
     Ok(tap.observer)

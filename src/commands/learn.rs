@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use cellwitness_detect::Draft;
 use cellwitness_detect::baseline::{Census, Learner};
 use cellwitness_learn::Detector;
@@ -13,7 +13,7 @@ use cellwitness_learned::flows::{SCOPE_SECTION, Sample, Scope};
 use cellwitness_learned::predictor::{self, Teacher};
 use cellwitness_store::{Access, Archive, Kind};
 
-use crate::files::{Output, unwritable};
+use crate::files::Output;
 use crate::pupil::{Pupil, observe};
 use crate::secret;
 use crate::setup::{BASELINE_SECTION, Keys};
@@ -82,7 +82,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         names.join(", "),
         rows.len()
     );
-    archive.save(&arguments.output).with_context(|| unwritable(&arguments.output))?;
+    archive.save(&arguments.output)?;
     eprintln!("wrote {}", arguments.output.display());
 
     let beside_model = || {

@@ -1,13 +1,12 @@
 //! `scan`: captures to findings.
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use cellwitness_engine::{Analysis, Frames, Summary};
+use cellwitness_engine::{Analysis, Frames, MOST_THREADS, Summary};
 use cellwitness_report::{Evidence, Sources};
-use cellwitness_wire::Message;
-use cellwitness_wire::transport::{Envelope, Sink};
 
 use crate::captures::Captures;
 use crate::results::{self, Results};
@@ -24,9 +23,9 @@ pub struct Arguments {
     pub setup: setup::Options,
     #[command(flatten)]
     pub results: results::Options,
-    /// 2 decodes on a second thread: often sooner done, never with less CPU time. The findings are the same
-    #[arg(long, value_name = "N", default_value_t = 1)]
-    pub threads: usize,
+    /// 1 takes the least CPU time; at most 3 are used. The findings are the same [default: 3, or 1 on one core]
+    #[arg(long, value_name = "N")]
+    pub threads: Option<NonZeroUsize>,
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
@@ -40,22 +39,26 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
 /// Analyses the captures, and writes the report and the evidence if they were asked for.
 pub fn scan(arguments: &Arguments) -> Result<(Results, Summary)> {
     let inputs: Vec<_> = arguments.captures.iter().chain(arguments.setup.inputs()).collect();
-    let results = Results::new(&arguments.results, &inputs, arguments.setup.reveal, MOST_FINDINGS)?;
-    let mut scan = Scan { analysis: Analysis::new(arguments.setup.load()?), results };
+    let mut results = Results::new(&arguments.results, &inputs, arguments.setup.reveal, MOST_FINDINGS)?;
+    let mut analysis = Analysis::new(arguments.setup.load()?);
     let (mut captures, mut frames) = (Captures::open(&arguments.captures)?, Frames::default());
     let can_reread = arguments.captures.iter().all(|path| !crate::captures::is_stdin(path) && path.is_file());
-    if scan.results.needs_frames() && !can_reread {
-        while let Some(frame) = captures.read()? {
-            scan.results.evidence.hold(frame);
-            frames.frame(frame, &mut scan);
-        }
+    // Frames from a pipe are held only briefly, so a finding must claim its own at once.
+    while results.needs_frames()
+        && !can_reread
+        && let Some(frame) = captures.read()?
+    {
+        results.evidence.hold(frame);
+        frames.frame(frame, &mut analysis);
+        analysis.review.revisions.drain(..).for_each(|finding| results.add(finding));
     }
-    captures.decode_into(&mut frames, &mut scan, arguments.threads)?;
-    scan.analysis.tick(u64::MAX);
-    scan.analysis.flush();
-    scan.collect();
+    let has_cores = || std::thread::available_parallelism().is_ok_and(|cores| cores.get() > 1);
+    let threads = arguments.threads.map_or_else(|| if has_cores() { MOST_THREADS } else { 1 }, NonZeroUsize::get);
+    analysis.run(threads, |batch| captures.decode_next(&mut frames, batch), |finding| results.add(finding))?;
+    analysis.tick(u64::MAX);
+    analysis.flush();
+    analysis.review.revisions.drain(..).for_each(|finding| results.add(finding));
 
-    let Scan { analysis, mut results } = scan;
     let mut summary = Summary { notes: captures.finish(), ..Summary::of(&frames, &analysis) };
     summary.notes.extend(signals::is_stopping().then(|| "interrupted: the rest of the input was not read".into()));
     results.sources = Sources::new(captures.names);
@@ -78,27 +81,4 @@ fn fetch_cited_frames(paths: &[PathBuf], results: &mut Results) -> Result<()> {
         }
     }
     Ok(())
-}
-
-struct Scan {
-    analysis: Analysis,
-    results: Results,
-}
-
-impl Scan {
-    fn collect(&mut self) {
-        self.analysis.revisions.drain(..).for_each(|finding| self.results.add(finding));
-    }
-}
-
-impl Sink for Scan {
-    fn message(&mut self, envelope: &Envelope, message: &mut Message) {
-        self.analysis.message(envelope, message);
-        self.collect();
-    }
-
-    fn packet(&mut self, envelope: &Envelope, packet: &[u8]) {
-        self.analysis.packet(envelope, packet);
-        self.collect();
-    }
 }

@@ -45,8 +45,8 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
 fn monitor(arguments: &Arguments, results: Results) -> Result<(Results, Summary)> {
     let mut monitor = Monitor::new(Analysis::new(arguments.setup.load()?), results, &arguments.live)?;
     let summary = monitor.run(&arguments.source, |monitor, _| {
-        monitor.results.print(&monitor.analysis.revisions)?;
-        monitor.analysis.revisions.drain(..).for_each(|finding| monitor.results.add(finding));
+        monitor.results.print(&monitor.analysis.review.revisions)?;
+        monitor.analysis.review.revisions.drain(..).for_each(|finding| monitor.results.add(finding));
         Ok(())
     })?;
     Ok((monitor.results, summary))

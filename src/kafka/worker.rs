@@ -101,7 +101,7 @@ impl Worker<'_> {
         self.summary.coverage.count("events read from Kafka");
         self.summary.analysed = true;
         self.results.sources.set(frame_source(record.item.cite().frame), record.source);
-        partition.shard.take(record.item, self.context, &mut self.revisions);
+        partition.shard.take(&record.item, self.context, &mut self.revisions);
         if message.offset() < partition.published {
             self.revisions.clear();
         }

@@ -34,10 +34,8 @@ impl Checkpoint {
             .with_context(|| unwritable(folder))?;
         lock.try_lock().with_context(|| format!("another cellwitness is using {}", folder.display()))?;
         // A process that was killed while saving leaves its unfinished file, where files cannot be made without a name.
-        for entry in folder
-            .read_dir()?
-            .flatten()
-            .filter(|entry| entry.file_name().to_string_lossy().starts_with(".checkpoint."))
+        for entry in
+            folder.read_dir()?.flatten().filter(|entry| entry.file_name().to_string_lossy().starts_with(".checkpoint."))
         {
             std::fs::remove_file(entry.path())?;
         }
@@ -45,29 +43,27 @@ impl Checkpoint {
     }
 
     pub fn save(&self, state: State) -> Result<()> {
-        let (mut archive, tap) = (Archive::new(Kind::Checkpoint), &state.analysis.tap);
+        let (mut archive, Analysis { tap, review, .. }) = (Archive::new(Kind::Checkpoint), &*state.analysis);
         archive.put("pseudonyms", &(tap.shared.pseudonyms.fingerprint(), tap.shared.pseudonyms.reveal))?;
         archive.put("position", state.position)?;
         archive.put("sources", state.sources)?;
         archive.put("transport", &state.frames.dissector)?;
         archive.put("tap", &tap.state)?;
         archive.put("coverage", &tap.shared.coverage)?;
-        archive.put("inspector", &tap.observer.state)?;
+        archive.put("examiner", &review.examiner.state)?;
         archive.put(
             "watchers",
-            &tap.observer.watchers.iter().map(|watcher| ByteBuf::from(watcher.save())).collect::<Vec<_>>(),
+            &review.examiner.watchers.iter().map(|watcher| ByteBuf::from(watcher.save())).collect::<Vec<_>>(),
         )?;
-        archive.put("shard", &state.analysis.shard)?;
-        archive
-            .save(&self.path)
-            .with_context(|| format!("cannot write {}; the last checkpoint is unchanged", self.path.display()))
+        archive.put("shard", &review.shard)?;
+        archive.save(&self.path).context("the last checkpoint is unchanged")
     }
 
     pub fn restore(&self, state: State) -> Result<()> {
         if !self.path.exists() {
             return Ok(());
         }
-        let (archive, tap) = (Archive::open(&self.path, Kind::Checkpoint)?, &mut state.analysis.tap);
+        let (archive, Analysis { tap, review, .. }) = (Archive::open(&self.path, Kind::Checkpoint)?, state.analysis);
         let (fingerprint, revealed): (u64, bool) = self.section(&archive, "pseudonyms")?;
         ensure_same_key(fingerprint, &tap.shared.pseudonyms, &self.path, "start with an empty --state folder")?;
         ensure!(
@@ -80,16 +76,17 @@ impl Checkpoint {
         state.frames.dissector = self.section(&archive, "transport")?;
         tap.state = self.section(&archive, "tap")?;
         tap.shared.coverage = self.section(&archive, "coverage")?;
-        tap.observer.state = self.section(&archive, "inspector")?;
+        review.examiner.state = self.section(&archive, "examiner")?;
         let saved = self.section::<Vec<ByteBuf>>(&archive, "watchers")?.into_iter().filter(|saved| !saved.is_empty());
-        for (watcher, saved) in tap.observer.watchers.iter_mut().filter(|watcher| !watcher.save().is_empty()).zip(saved)
+        for (watcher, saved) in
+            review.examiner.watchers.iter_mut().filter(|watcher| !watcher.save().is_empty()).zip(saved)
         {
             watcher
                 .restore(&saved)
                 .map_err(|cause| anyhow!("{} does not fit the models given: {cause}", self.path.display()))?;
         }
         let shard: Option<_> = self.section(&archive, "shard")?;
-        state.analysis.shard = state.analysis.shard.take().map(|empty| shard.unwrap_or(empty));
+        review.shard = review.shard.take().map(|empty| shard.unwrap_or(empty));
         Ok(())
     }
 

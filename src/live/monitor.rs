@@ -69,7 +69,7 @@ impl Monitor {
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => break,
             }
-            if !self.analysis.revisions.is_empty() || self.analysis.tap.observer.items.len() >= 256 {
+            if !self.analysis.review.revisions.is_empty() || self.analysis.review.items.len() >= 256 {
                 deliver(self, false)?;
             }
             if beat.elapsed() >= BEAT {

@@ -34,9 +34,9 @@ impl Default for Ledger {
 
 impl Ledger {
     /// Every new revision goes to `revisions`.
-    pub fn record(&mut self, mut finding: Finding, pseudonyms: &Pseudonyms, revisions: &mut Vec<Finding>) {
+    pub fn record(&mut self, finding: &Finding, pseudonyms: &Pseudonyms, revisions: &mut Vec<Finding>) {
         let (key, now) = (finding.repeat_key(), finding.blamed.time);
-        if let Some(ticket) = finding.ticket.take() {
+        if let Some(ticket) = finding.ticket {
             let keys = self.awaiting.entry(ticket, now, SmallVec::new);
             if !keys.contains(&key) {
                 keys.push(key);
@@ -45,8 +45,8 @@ impl Ledger {
         if let Some(open) = self.open.touch(&key, now).filter(|open| now.saturating_sub(open.last_seen) < QUIET_SPELL) {
             return open.absorb(finding, revisions);
         }
-        finding.id = pseudonyms.digest([key, now, finding.blamed.digest].map(u64::to_le_bytes).as_flattened());
-        finding.count = finding.count.max(1);
+        let id = pseudonyms.digest([key, now, finding.blamed.digest].map(u64::to_le_bytes).as_flattened());
+        let finding = Finding { id, ticket: None, count: finding.count.max(1), ..finding.clone() };
         let mut open = Open { finding, last_seen: now, stale: true };
         open.publish(revisions);
         if let Some(mut closed) = self.open.insert(key, now, open) {
@@ -84,7 +84,7 @@ impl Ledger {
 }
 
 impl Open {
-    fn absorb(&mut self, repeat: Finding, revisions: &mut Vec<Finding>) {
+    fn absorb(&mut self, repeat: &Finding, revisions: &mut Vec<Finding>) {
         let finding = &mut self.finding;
         let worse = repeat.severity > finding.severity || repeat.outcome > finding.outcome;
         let doubled = (finding.count + repeat.count).max(1).ilog2() > finding.count.max(1).ilog2();
@@ -92,17 +92,18 @@ impl Open {
         finding.outcome = finding.outcome.max(repeat.outcome);
         repeat.evidence.iter().chain([&repeat.blamed]).for_each(|cite| finding.cite(cite));
         (self.last_seen, self.stale) = (self.last_seen.max(repeat.blamed.time), true);
-        if let Some((learned, more)) = finding.learned.as_mut().zip(repeat.learned) {
-            learned.devices = more.devices;
+        if let Some((learned, more)) = finding.learned.as_mut().zip(repeat.learned.as_ref()) {
+            learned.devices.clone_from(&more.devices);
         }
         if repeat.path.len() > finding.path.len() {
-            finding.path = repeat.path;
+            finding.path.clone_from(&repeat.path);
         }
         if repeat.severity > finding.severity {
             // What makes it an alert is the message to show, not the harmless one that came first.
             let first = std::mem::replace(&mut finding.blamed, repeat.blamed);
             finding.cite(&first);
-            (finding.severity, finding.title, finding.fields) = (repeat.severity, repeat.title, repeat.fields);
+            (finding.severity, finding.title, finding.fields) =
+                (repeat.severity, repeat.title.clone(), repeat.fields.clone());
         }
         // A flood of repeats must not become a flood of revisions.
         if worse || doubled {
@@ -125,7 +126,7 @@ mod tests {
     use super::*;
 
     fn at(time: u64) -> Finding {
-        let cite = Cite { frame: time, time, digest: 0, name: "request".into() };
+        let cite = Cite { frame: time, time, digest: 0, name: cellwitness_track::Name("request") };
         Finding { ticket: Some(time), ..Finding::on(&cite, None, &Address::PointCode(1)) }
     }
 
@@ -133,7 +134,7 @@ mod tests {
     fn repeats_share_an_id_and_the_worst_outcome_stands() {
         let (mut ledger, mut revisions, key) = (Ledger::default(), Vec::new(), Pseudonyms::new(b"test", false));
         for time in 1..=100 {
-            ledger.record(at(time), &key, &mut revisions);
+            ledger.record(&at(time), &key, &mut revisions);
             ledger.settle(time, Outcome::of(time == 7), &at(time).blamed, &mut revisions);
         }
         ledger.flush(&mut revisions);
@@ -144,7 +145,7 @@ mod tests {
         );
         assert!(revisions.len() < 12);
 
-        ledger.record(at(30 * HOUR), &key, &mut revisions);
+        ledger.record(&at(30 * HOUR), &key, &mut revisions);
         assert_ne!(revisions.last().unwrap().id, revisions[0].id);
     }
 }

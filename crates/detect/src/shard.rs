@@ -45,6 +45,8 @@ pub struct Shard {
     pruned_at: u64,
     #[serde(skip)]
     row: Vec<f64>,
+    #[serde(skip)]
+    found: Vec<Finding>,
 }
 
 impl Default for Shard {
@@ -56,38 +58,37 @@ impl Default for Shard {
             ledger: Ledger::default(),
             pruned_at: 0,
             row: Vec::new(),
+            found: Vec::new(),
         }
     }
 }
 
 impl Shard {
     /// Every new or grown finding goes to `revisions`.
-    pub fn take(&mut self, item: Item, context: &Context, revisions: &mut Vec<Finding>) {
+    pub fn take(&mut self, item: &Item, context: &Context, revisions: &mut Vec<Finding>) {
         let now = item.cite().time;
         if now.abs_diff(self.pruned_at) >= MINUTE {
             self.pruned_at = now;
             self.subscribers.prune(now, SUBSCRIBER_LIFETIME + HOUR);
             self.ledger.expire(now, revisions);
         }
-        let found = match item {
-            Item::Finding(finding) => return self.ledger.record(*finding, &context.pseudonyms, revisions),
-            Item::Outcome { ticket, outcome, cite, .. } => {
-                return self.ledger.settle(ticket, outcome, &cite, revisions);
-            }
-            Item::Event(Event::Request(operation)) => self.request(&operation, context),
+        match item {
+            Item::Finding(finding) => self.ledger.record(finding, &context.pseudonyms, revisions),
+            Item::Outcome { ticket, outcome, cite, .. } => self.ledger.settle(*ticket, *outcome, cite, revisions),
+            Item::Event(Event::Request(operation)) => self.request(operation, context),
             Item::Event(Event::Answered(operation, answer)) => {
                 self.ledger.settle(operation.ticket, Outcome::of(answer.refusal.is_none()), &answer.cite, revisions);
-                self.answered(&operation, &answer, context)
+                self.answered(operation, answer, context);
             }
             Item::Event(Event::Registration(attempt)) => {
                 let recent = self.registrations.entry(attempt.peer.key(), now, Default::default);
-                run_at!(Registration, fn(&Attempt, &mut Registrations) -> Option<Finding>)
-                    .filter_map(|run| run(&attempt, recent))
-                    .collect()
+                let checks = run_at!(Registration, fn(&Attempt, &mut Registrations) -> Option<Finding>);
+                self.found.extend(checks.filter_map(|run| run(attempt, recent)));
             }
-            Item::Event(Event::Lookup(attempt)) => self.lookup(&attempt, context),
-        };
-        found.into_iter().for_each(|finding| self.ledger.record(finding, &context.pseudonyms, revisions));
+            Item::Event(Event::Lookup(attempt)) => self.lookup(attempt, context),
+        }
+        self.found.iter().for_each(|finding| self.ledger.record(finding, &context.pseudonyms, revisions));
+        self.found.clear();
     }
 
     /// Publishes the counts that have grown since each finding's last revision.
@@ -103,8 +104,8 @@ impl Shard {
         self.subscribers.overflowed + self.registrations.overflowed + self.lookups.overflowed + self.ledger.overflowed()
     }
 
-    fn request(&mut self, operation: &Operation, context: &Context) -> Vec<Finding> {
-        let Some(subscriber) = &operation.subscriber else { return Vec::new() };
+    fn request(&mut self, operation: &Operation, context: &Context) {
+        let Some(subscriber) = &operation.subscriber else { return };
         let (request, mut unknown) = (Request::new(operation, &context.networks), Timeline::default());
         // Only a query makes a timeline before it is accepted, so that other requests about invented subscribers cost nothing.
         let timeline = if operation.action == Action::Locate && request.is_foreign {
@@ -114,10 +115,10 @@ impl Shard {
         };
         let timeline = timeline.unwrap_or(&mut unknown);
         let checks = run_at!(Subscriber, fn(&Request, &mut Timeline) -> Option<Finding>);
-        let mut found: Vec<_> =
-            checks.filter_map(|run| run(&request, timeline)).filter(|finding| !request.allows(finding)).collect();
+        let found = &mut self.found;
+        checks.for_each(|run| request.keep(run(&request, timeline), found));
         if !features::is_update(operation) {
-            return found;
+            return;
         }
         if found.iter().any(|finding| finding.ticket.is_some() && finding.severity.is_alert()) {
             timeline.doubted = NonZeroU64::new(operation.ticket);
@@ -131,24 +132,20 @@ impl Shard {
             let finding = request
                 .raise(&learned::update::CHECK, Severity::Medium, title)
                 .blame_claim(operation.whereabouts(), "a network that fits the subscriber's past");
-            found.extend((!request.allows(&finding)).then(|| Finding {
-                path: timeline.path(&request, true),
-                learned: Some(Box::new(verdict)),
-                ..finding
-            }));
+            let (path, learned) = (timeline.path(&request, true), Some(Box::new(verdict)));
+            request.keep(Some(Finding { path, learned, ..finding }), found);
         }
         timeline.history.note_update(&request);
-        found
     }
 
-    fn answered(&mut self, operation: &Operation, answer: &Answer, context: &Context) -> Vec<Finding> {
+    fn answered(&mut self, operation: &Operation, answer: &Answer, context: &Context) {
         let Some(subscriber) = operation.subscriber.as_ref().filter(|_| answer.refusal.is_none()) else {
-            return Vec::new();
+            return;
         };
         let Some(timeline) =
             self.subscribers.admit(subscriber.key, answer.cite.time, IDLE_WHEN_FULL, Timeline::default)
         else {
-            return Vec::new();
+            return;
         };
         let request = Request::new(operation, &context.networks);
         if features::is_update(operation) {
@@ -160,14 +157,14 @@ impl Shard {
         }
         timeline.history.note_accepted(&request);
         let checks = run_at!(Accepted, fn(&Request, &mut Timeline) -> Option<Finding>);
-        checks.filter_map(|run| run(&request, timeline)).filter(|finding| !request.allows(finding)).collect()
+        checks.for_each(|run| request.keep(run(&request, timeline), &mut self.found));
     }
 
-    fn lookup(&mut self, attempt: &Attempt, context: &Context) -> Vec<Finding> {
+    fn lookup(&mut self, attempt: &Attempt, context: &Context) {
         let networks = &context.networks;
         let sender = networks.of(&attempt.peer);
         if !networks.knows_home(&attempt.peer) || sender.is_home() {
-            return Vec::new();
+            return;
         }
         let recent = self.lookups.entry(
             mix(attempt.peer.key(), Key::of(&attempt.cite.name).0),
@@ -176,9 +173,7 @@ impl Shard {
         );
         let found =
             run_at!(Lookup, fn(&Attempt, &mut Lookups) -> Option<Finding>).filter_map(|run| run(attempt, recent));
-        found
-            .filter(|finding| !networks.allows(sender, &finding.check, None))
-            .map(|finding| finding.about(Key::of(&attempt.cite.name).0))
-            .collect()
+        let found = found.filter(|finding| !networks.allows(sender, &finding.check, None));
+        self.found.extend(found.map(|finding| finding.about(Key::of(&attempt.cite.name).0)));
     }
 }

@@ -1,11 +1,10 @@
 //! One subscriber across MAP, Diameter and GTP: where they were accepted to be, and who has asked about them.
 
 use cellwitness_track::roaming::{Action, Operation};
-use cellwitness_track::{Address, Cite};
+use cellwitness_track::{Address, Cite, Name};
 use cellwitness_wire::protocols::Protocol;
 use cellwitness_wire::{HOUR, MINUTE, SECOND};
 use serde::{Deserialize, Serialize};
-use smol_str::SmolStr;
 
 use crate::Stop;
 use crate::checks::Request;
@@ -104,7 +103,7 @@ impl Fix {
             (Protocol::Gtpv1, _) => "Create PDP Context Request",
             _ => "Create Session Request",
         };
-        Cite { frame: self.frame, time: self.time, digest: 0, name: SmolStr::new_static(name) }
+        Cite { frame: self.frame, time: self.time, digest: 0, name: Name(name) }
     }
 }
 

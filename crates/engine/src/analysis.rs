@@ -1,10 +1,11 @@
 //! All three stages in one process.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use cellwitness_detect::baseline::Baseline;
 use cellwitness_detect::checks::Needs;
-use cellwitness_detect::{Context, Finding, Inspector, Rules, Shard, Watcher};
+use cellwitness_detect::{Context, Examiner, Finding, Inspector, Item, Notes, Rules, Shard, Traffic, Watcher};
 use cellwitness_track::Keyring;
 use cellwitness_wire::Message;
 use cellwitness_wire::transport::{Envelope, Sink};
@@ -24,36 +25,76 @@ pub struct Setup {
 
 pub struct Analysis {
     pub tap: Tap<Inspector>,
-    /// With none, items stay in the inspector for the caller to send to shards elsewhere.
+    pub review: Review,
+    pub(crate) provides: Vec<Needs>,
+}
+
+/// All that follows tracking and its checks.
+pub struct Review {
+    pub examiner: Examiner,
+    /// With none, the caller takes `items` and sends them to shards elsewhere.
     pub shard: Option<Shard>,
+    pub items: Vec<Item>,
     /// New and grown findings, for the caller to take.
     pub revisions: Vec<Finding>,
     context: Context,
-    pub(crate) provides: Vec<Needs>,
+}
+
+/// What the notes were made on.
+#[derive(Clone, Copy)]
+pub(crate) enum Occasion<'a> {
+    Message(&'a Envelope, &'a Message),
+    Packet(&'a Envelope, &'a [u8]),
+    Tick,
 }
 
 impl Analysis {
     pub fn new(setup: Setup) -> Self {
         let Setup { context, keyring, rules, baselines, watchers, provides } = setup;
-        let inspector = Inspector::new(context.networks.clone(), rules, &baselines, watchers);
-        let tap = Tap::new(context.pseudonyms.clone(), keyring, inspector);
-        Self { tap, shard: Some(Shard::default()), revisions: Vec::new(), context, provides }
+        let examiner = Examiner::new(context.pseudonyms.clone(), &baselines, watchers);
+        let inspector = Inspector::new(context.networks.clone(), rules, baselines, !examiner.watchers.is_empty());
+        Self {
+            tap: Tap::new(context.pseudonyms.clone(), keyring, inspector),
+            review: Review {
+                examiner,
+                shard: Some(Shard::default()),
+                items: Vec::new(),
+                revisions: Vec::new(),
+                context,
+            },
+            provides,
+        }
     }
 
     /// Lets time-outs run. At the end of the input, `now` is `u64::MAX`.
     pub fn tick(&mut self, now: u64) {
         self.tap.tick(now);
-        self.hand_on();
+        self.hand_on(Occasion::Tick);
     }
 
     /// Publishes the counts that have grown since each finding's last revision.
     pub fn flush(&mut self) {
-        self.shard.iter_mut().for_each(|shard| shard.flush(&mut self.revisions));
+        self.review.shard.iter_mut().for_each(|shard| shard.flush(&mut self.review.revisions));
     }
 
-    fn hand_on(&mut self) {
-        if let Some(shard) = &mut self.shard {
-            self.tap.observer.items.drain(..).for_each(|item| shard.take(item, &self.context, &mut self.revisions));
+    fn hand_on(&mut self, occasion: Occasion) {
+        let notes = &mut self.tap.observer.notes;
+        self.review.read(notes, 0..notes.count(), occasion);
+        notes.clear();
+    }
+}
+
+impl Review {
+    pub(crate) fn read(&mut self, notes: &mut Notes, range: Range<usize>, occasion: Occasion) {
+        let emit = &mut |item: &Item| match &mut self.shard {
+            Some(shard) => shard.take(item, &self.context, &mut self.revisions),
+            None => self.items.push(item.clone()),
+        };
+        let message =
+            if let Occasion::Message(envelope, message) = occasion { Some((envelope, message)) } else { None };
+        self.examiner.read((notes, range), message, emit);
+        if let Occasion::Packet(envelope, packet) = occasion {
+            self.examiner.traffic(&Traffic { envelope, packet, teid: None, subscriber: None }, emit);
         }
     }
 }
@@ -61,11 +102,11 @@ impl Analysis {
 impl Sink for Analysis {
     fn message(&mut self, envelope: &Envelope, message: &mut Message) {
         self.tap.message(envelope, message);
-        self.hand_on();
+        self.hand_on(Occasion::Message(envelope, message));
     }
 
     fn packet(&mut self, envelope: &Envelope, packet: &[u8]) {
         self.tap.packet(envelope, packet);
-        self.hand_on();
+        self.hand_on(Occasion::Packet(envelope, packet));
     }
 }

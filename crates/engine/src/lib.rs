@@ -9,8 +9,8 @@ mod pipeline;
 mod summary;
 mod tap;
 
-pub use analysis::{Analysis, Setup};
+pub use analysis::{Analysis, Review, Setup};
 pub use frames::Frames;
-pub use pipeline::on_two_threads;
+pub use pipeline::{Batch, MOST_THREADS};
 pub use summary::{NotEvaluated, Summary};
 pub use tap::{Tap, TapState};

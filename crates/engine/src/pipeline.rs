@@ -1,66 +1,134 @@
-//! Decodes on one thread and analyses on another. The order of messages, and so every finding, stays the same.
+//! Decodes, tracks and reviews batches of messages, each on its own thread if there are enough.
+//!
+//! Batches go through the same steps in the same order, so the findings are the same for any number of threads.
 
-use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::sync::mpsc::{self, Receiver};
+use std::thread::Scope;
 
+use cellwitness_detect::{Finding, Inspector, Notes};
 use cellwitness_wire::Message;
 use cellwitness_wire::transport::{Envelope, Sink};
 
+use crate::analysis::Occasion;
+use crate::{Analysis, Review, Tap};
+
+pub const MOST_THREADS: usize = 3;
 /// Enough to make a hand-over cheap, and little enough to stay in the cache.
-const BATCH: usize = 128;
-const BATCHES_IN_FLIGHT: usize = 8;
+const BATCH_BYTES: usize = 384 << 10;
+/// Between two threads. Three threads on two cores take turns, and need room to run ahead.
+const BATCHES_WAITING: usize = 8;
+/// A message that has grown past this is not used again.
+const LARGEST_SPARE: usize = 64 << 10;
 
 #[derive(Default)]
-struct Batch {
+pub struct Batch {
     /// Each with whether it is a plain packet, whose bytes then stand in the message.
     envelopes: Vec<(Envelope, bool)>,
     messages: Vec<Message>,
+    bytes: usize,
+    notes: Notes,
+    /// Where each message's notes end.
+    ends: Vec<usize>,
 }
 
-pub struct Handover {
-    batch: Batch,
-    full: SyncSender<Batch>,
-    spare: Receiver<Batch>,
-}
-
-impl Handover {
-    fn next(&mut self, envelope: &Envelope, is_packet: bool) -> &mut Message {
-        if self.batch.envelopes.len() == BATCH {
-            let spare = self.spare.try_recv().unwrap_or_default();
-            // The receiver goes away only in a panic, which the scope passes on.
-            _ = self.full.send(std::mem::replace(&mut self.batch, spare));
+impl Batch {
+    fn next(&mut self, envelope: &Envelope, is_packet: bool, bytes: usize) -> &mut Message {
+        self.envelopes.push((*envelope, is_packet));
+        self.bytes += bytes + size_of::<(Envelope, Message)>();
+        if self.messages.len() < self.envelopes.len() {
+            self.messages.push(Message::default());
         }
-        self.batch.messages.resize_with(BATCH, Message::default);
-        self.batch.envelopes.push((*envelope, is_packet));
-        &mut self.batch.messages[self.batch.envelopes.len() - 1]
+        &mut self.messages[self.envelopes.len() - 1]
+    }
+
+    fn track(&mut self, tap: &mut Tap<Inspector>) {
+        // The old notes are dropped here, by the thread that made them.
+        self.notes.clear();
+        self.ends.clear();
+        std::mem::swap(&mut self.notes, &mut tap.observer.notes);
+        for ((envelope, is_packet), message) in self.envelopes.iter().zip(&mut self.messages) {
+            if *is_packet {
+                tap.packet(envelope, &message.bytes)
+            } else {
+                tap.message(envelope, message)
+            }
+            self.ends.push(tap.observer.notes.count());
+        }
+        std::mem::swap(&mut self.notes, &mut tap.observer.notes);
+    }
+
+    fn review(&mut self, review: &mut Review) {
+        let mut start = 0;
+        for (((envelope, is_packet), message), &end) in self.envelopes.iter().zip(&mut self.messages).zip(&self.ends) {
+            let occasion = if *is_packet {
+                Occasion::Packet(envelope, &message.bytes)
+            } else {
+                Occasion::Message(envelope, message)
+            };
+            review.read(&mut self.notes, std::mem::replace(&mut start, end)..end, occasion);
+            if size(message) > LARGEST_SPARE {
+                *message = Message::default();
+            }
+        }
+        self.envelopes.clear();
+        self.bytes = 0;
     }
 }
 
-impl Sink for Handover {
+fn size(message: &Message) -> usize {
+    size_of_val(&message.fields[..]) + message.bytes.len()
+}
+
+impl Sink for Batch {
     fn message(&mut self, envelope: &Envelope, message: &mut Message) {
-        std::mem::swap(self.next(envelope, false), message);
+        std::mem::swap(self.next(envelope, false, size(message)), message);
     }
 
     fn packet(&mut self, envelope: &Envelope, packet: &[u8]) {
-        packet.clone_into(&mut self.next(envelope, true).bytes);
+        packet.clone_into(&mut self.next(envelope, true, packet.len()).bytes);
     }
 }
 
-/// Runs `decode` on a new thread, and gives what it decodes to `sink` on this one.
-pub fn on_two_threads<T: Send>(decode: impl FnOnce(&mut Handover) -> T + Send, sink: &mut impl Sink) -> T {
-    let ((full, arriving), (used, spare)) = (mpsc::sync_channel(BATCHES_IN_FLIGHT), mpsc::channel());
-    std::thread::scope(|scope| {
-        let decoder = scope.spawn(move || {
-            let mut handover = Handover { batch: Batch::default(), full, spare };
-            let result = decode(&mut handover);
-            _ = handover.full.send(handover.batch);
-            result
-        });
-        for mut batch in arriving {
-            for ((envelope, is_packet), message) in batch.envelopes.drain(..).zip(&mut batch.messages) {
-                if is_packet { sink.packet(&envelope, &message.bytes) } else { sink.message(&envelope, message) }
+type Batches<'a> = Box<dyn Iterator<Item = Batch> + Send + 'a>;
+
+/// With `is_apart`, the batches are made ahead on a thread of their own.
+fn step<'a>(scope: &'a Scope<'a, '_>, is_apart: bool, batches: impl Iterator<Item = Batch> + Send + 'a) -> Batches<'a> {
+    if !is_apart {
+        return Box::new(batches);
+    }
+    let (made, waiting) = mpsc::sync_channel(BATCHES_WAITING);
+    scope.spawn(move || batches.map(|batch| made.send(batch)).all(|sent| sent.is_ok()));
+    Box::new(waiting.into_iter())
+}
+
+impl Analysis {
+    /// Calls `decode`, which adds a frame's messages to a batch, until it returns false. Revisions go to `publish`.
+    pub fn run<E: Send>(
+        &mut self,
+        threads: usize,
+        mut decode: impl FnMut(&mut Batch) -> Result<bool, E> + Send,
+        mut publish: impl FnMut(Finding),
+    ) -> Result<(), E> {
+        let ((used, spare), mut has_more): ((_, Receiver<Batch>), _) = (mpsc::channel(), Ok(true));
+        let (Self { tap, review, .. }, state) = (self, &mut has_more);
+        let decoded = std::iter::from_fn(move || {
+            let mut batch = matches!(state, Ok(true)).then(|| spare.try_recv().unwrap_or_default())?;
+            while batch.bytes < BATCH_BYTES && matches!(state, Ok(true)) {
+                *state = decode(&mut batch);
             }
-            _ = used.send(batch);
-        }
-        decoder.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    })
+            Some(batch)
+        });
+        std::thread::scope(|scope| {
+            let tracked = step(scope, threads > 1, decoded).map(|mut batch| {
+                batch.track(tap);
+                batch
+            });
+            for mut batch in step(scope, threads > 2, tracked) {
+                batch.review(review);
+                review.revisions.drain(..).for_each(&mut publish);
+                _ = used.send(batch);
+            }
+        });
+        has_more.map(drop)
+    }
 }

@@ -66,9 +66,9 @@ impl Summary {
             coverage: tap.shared.coverage.clone(),
             not_evaluated,
             overflowed: tap.state.correlator.overflowed()
-                + tap.observer.overflowed()
-                + analysis.shard.as_ref().map_or(0, Shard::overflowed),
-            subscribers: analysis.shard.as_ref().map_or(0, Shard::subscribers),
+                + analysis.review.examiner.overflowed()
+                + analysis.review.shard.as_ref().map_or(0, Shard::overflowed),
+            subscribers: analysis.review.shard.as_ref().map_or(0, Shard::subscribers),
             notes: Vec::new(),
         }
     }

@@ -75,7 +75,7 @@ pub fn write_atomically(path: &Path, access: Access, bytes: &[u8]) -> io::Result
 }
 
 fn naming(path: &Path, error: io::Error) -> io::Error {
-    io::Error::new(error.kind(), format!("cannot write {}: {}", path.display(), error.kind()))
+    io::Error::new(error.kind(), format!("cannot write {}: {error}", path.display()))
 }
 
 #[cfg(test)]

@@ -34,6 +34,7 @@ impl Shared {
             pseudonyms: &self.pseudonyms,
             subscriber: None,
             conversation: None,
+            is_last: false,
             downstream: false,
             sender,
             trail: &[],

@@ -20,6 +20,8 @@ pub struct Seen<'a> {
     pub subscriber: Option<&'a Subscriber>,
     /// The connection or dialogue, where it belongs to one.
     pub conversation: Option<u64>,
+    /// It ends that conversation.
+    pub is_last: bool,
     /// Sent by the core network, or by the side that answers.
     pub downstream: bool,
     pub sender: &'a Address,
@@ -33,6 +35,7 @@ impl Seen<'_> {
     }
 
     /// Whether the capture may lack something that this sender sent since `time`, or has it out of order.
+    #[inline]
     pub fn lossy_since(&self, time: u64) -> bool {
         self.envelope.late || self.envelope.gap_at >= time.max(1)
     }

@@ -10,19 +10,16 @@ use smallvec::SmallVec;
 use smol_str::SmolStr;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::Shown;
-
-/// In octets. Numbers and identities are no longer.
-const LONGEST_NUMBER: usize = 12;
+use crate::{Name, Shown};
 
 /// Names one message in a capture.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Cite {
     pub frame: u64,
     pub time: u64,
     /// Of the message's bytes, which tells it from others in the frame.
     pub digest: u64,
-    pub name: SmolStr,
+    pub name: Name,
 }
 
 impl Cite {
@@ -32,13 +29,9 @@ impl Cite {
     }
 
     /// To be taken before anything is deciphered into the message.
+    #[inline]
     pub fn of(envelope: &Envelope, message: &Message) -> Self {
-        Self {
-            frame: envelope.frame,
-            time: envelope.time,
-            digest: xxh3_64(&message.bytes),
-            name: SmolStr::new_static(message.name),
-        }
+        Self { frame: envelope.frame, time: envelope.time, digest: xxh3_64(&message.bytes), name: Name(message.name) }
     }
 }
 
@@ -103,16 +96,11 @@ impl From<Path> for String {
 
 /// A field's text without a heap allocation, for the short values that tracking reads from every message.
 pub fn short_text(node: Node) -> SmolStr {
-    match node.spec().format {
-        Format::Digits if node.field().len as usize <= 8 * LONGEST_NUMBER => {}
-        Format::Text => return String::from_utf8_lossy(&node.bytes()).into(),
-        _ => return node.text().into(),
+    match node.short_digits(&mut [0; _]) {
+        Some(digits) if digits.len() < 24 => SmolStr::new_inline(digits),
+        _ if node.spec().format == Format::Text => String::from_utf8_lossy(&node.bytes()).into(),
+        _ => node.text().into(),
     }
-    let (mut text, mut len) = ([0; 2 * LONGEST_NUMBER], 0);
-    for (slot, digit) in text.iter_mut().zip(node.digits()) {
-        (*slot, len) = (b"0123456789abcdef"[usize::from(digit & 15)], len + 1);
-    }
-    str::from_utf8(&text[..len]).unwrap_or_default().into()
 }
 
 /// What a message says about which network it, or a subscriber, belongs to.
@@ -132,6 +120,7 @@ pub enum Address {
 
 impl Address {
     /// The same in every process, so that it can choose a shard.
+    #[inline]
     pub fn key(&self) -> u64 {
         match self {
             Self::Title(text) | Self::Realm(text) | Self::Plmn(text) | Self::ImsiPrefix(text) => {
@@ -172,6 +161,7 @@ impl fmt::Display for Address {
 }
 
 /// Combines two keys. Models and finding ids depend on it, so it never changes.
+#[inline]
 pub fn mix(a: u64, b: u64) -> u64 {
     let product = (a.rotate_left(5) ^ b).wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     product ^ product >> 32

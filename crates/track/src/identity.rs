@@ -66,6 +66,7 @@ impl Pseudonyms {
         self.digest(b"fingerprint")
     }
 
+    #[inline]
     pub fn digest(&self, bytes: &[u8]) -> u64 {
         self.hasher.hash(bytes)
     }
@@ -91,6 +92,7 @@ impl Pseudonyms {
     }
 
     /// Stands for a field's value, and can be stored: for a private field it is keyed.
+    #[inline]
     pub fn value_digest(&self, node: Node) -> u64 {
         match node.spec().format {
             _ if is_private(node) => self.digest(&node.bytes()),
@@ -110,13 +112,21 @@ impl Pseudonyms {
 }
 
 /// Beyond what the tables mark: a global title can be a subscriber's number, and a session id can spell an IMSI.
+#[inline]
 pub fn is_private(node: Node) -> bool {
     match node.spec().format {
         _ if node.spec().privacy != Privacy::Public => true,
         Format::Digits => true,
-        Format::Text | Format::Labels => node.bytes().split(|byte| !byte.is_ascii_digit()).any(|run| run.len() >= 8),
+        Format::Text | Format::Labels => has_long_number(&node.bytes()),
         _ => false,
     }
+}
+
+fn has_long_number(text: &[u8]) -> bool {
+    // Such a run covers one octet in every eight, so only those need a look.
+    let digits = |run: &mut dyn Iterator<Item = &u8>| run.take(8).take_while(|byte| byte.is_ascii_digit()).count();
+    let is_long = |at: usize| digits(&mut text[at..].iter()) + digits(&mut text[..at].iter().rev()) >= 8;
+    (7..text.len()).step_by(8).any(|at| text[at].is_ascii_digit() && is_long(at))
 }
 
 /// A value in a finding.

@@ -96,13 +96,15 @@ impl Spec {
 #[derive(Clone, Copy, Debug)]
 pub struct Field {
     pub spec: &'static Spec,
-    /// A number's value; for a group, how many fields follow inside it.
+    /// A number's value.
     pub value: u64,
     /// Bits from the start of [`Message::bytes`](crate::Message::bytes).
     pub offset: u32,
     pub len: u32,
     /// The index of the enclosing group, or [`Field::TOP`].
     pub parent: u32,
+    /// How many fields follow inside it.
+    pub holds: u32,
 }
 
 impl Field {

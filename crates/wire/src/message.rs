@@ -40,6 +40,8 @@ pub struct Message {
     pub damage: Option<&'static str>,
     /// Extensions and information elements that the tables do not have.
     pub unknown_parts: u32,
+    /// False only if no field is an `oddity`, which spares a search.
+    pub may_be_odd: bool,
     open_group: u32,
 }
 
@@ -53,6 +55,7 @@ impl Default for Message {
             fields: Vec::new(),
             damage: None,
             unknown_parts: 0,
+            may_be_odd: false,
             open_group: Field::TOP,
         }
     }
@@ -64,7 +67,8 @@ impl Message {
         self.bytes.clear();
         self.spans.clear();
         self.fields.clear();
-        (self.name, self.damage, self.unknown_parts, self.open_group) = ("", None, 0, Field::TOP);
+        (self.name, self.damage, self.unknown_parts) = ("", None, 0);
+        (self.may_be_odd, self.open_group) = (false, Field::TOP);
     }
 
     /// Appends bytes that lie at byte `offset` of `frame`.
@@ -91,14 +95,21 @@ impl Message {
 
     #[inline]
     pub fn push(&mut self, spec: &'static Spec, offset: u32, len: u32, value: u64) {
-        self.fields.push(Field { spec, value, offset, len, parent: self.open_group });
+        self.fields.push(Field { spec, value, offset, len, parent: self.open_group, holds: 0 });
     }
 
     /// Like [`push`](Self::push) for each, with one check for room.
     #[inline(always)]
     pub(crate) fn push_all(&mut self, fields: impl Iterator<Item = (&'static Spec, u32, u32, u64)>) {
         let parent = self.open_group;
-        self.fields.extend(fields.map(|(spec, offset, len, value)| Field { spec, value, offset, len, parent }));
+        self.fields.extend(fields.map(|(spec, offset, len, value)| Field {
+            spec,
+            value,
+            offset,
+            len,
+            parent,
+            holds: 0,
+        }));
     }
 
     /// Starts a group at bit `offset`. It holds every field pushed until the matching [`close`](Self::close).
@@ -110,9 +121,9 @@ impl Message {
 
     #[inline]
     pub fn close(&mut self, end: u32) {
-        let after = self.fields.len() as u64;
+        let after = self.fields.len() as u32;
         if let Some(group) = self.fields.get_mut(self.open_group as usize) {
-            group.value = after - u64::from(self.open_group) - 1;
+            group.holds = after - self.open_group - 1;
             group.len = end.saturating_sub(group.offset);
             self.open_group = group.parent;
         }
@@ -134,7 +145,11 @@ impl Message {
     }
 
     /// Where a bit range lies in the capture. One that runs over several frames is cut at the end of the first.
+    #[inline]
     pub fn place(&self, offset: u32, len: u32) -> Place {
+        if let [Span { at: 0, frame, frame_bit }] = self.spans[..] {
+            return Place { frame, bit_offset: frame_bit + offset, bit_len: len };
+        }
         let index = self.span_index(offset);
         let Some(span) = self.spans.get(index) else { return Place { frame: 0, bit_offset: offset, bit_len: len } };
         let room = self.spans.get(index + 1).map_or(len, |next| next.at - offset);
@@ -144,17 +159,25 @@ impl Message {
     /// The bits of a range, moved to start on a byte and padded with zeros.
     #[inline]
     pub fn bits(&self, offset: u32, len: u32) -> Cow<'_, [u8]> {
-        let (first, shift, size) = (offset as usize / 8, offset % 8, len.div_ceil(8) as usize);
-        if shift == 0 && len.is_multiple_of(8) {
-            return self.bytes.get(first..first + size).unwrap_or_default().into();
+        if (offset | len).is_multiple_of(8) {
+            return self
+                .bytes
+                .get(offset as usize / 8..(offset as usize + len as usize) / 8)
+                .unwrap_or_default()
+                .into();
         }
+        self.moved_bits(offset, len).into()
+    }
+
+    fn moved_bits(&self, offset: u32, len: u32) -> Vec<u8> {
+        let (first, shift, size) = (offset as usize / 8, offset % 8, len.div_ceil(8) as usize);
         let byte = |at: usize| u16::from(self.bytes.get(at).copied().unwrap_or(0));
         let mut moved: Vec<u8> =
             (first..first + size).map(|at| ((byte(at) << 8 | byte(at + 1)) >> (8 - shift)) as u8).collect();
         if let Some(last) = moved.last_mut() {
             *last &= 0xff << (size as u32 * 8 - len);
         }
-        moved.into()
+        moved
     }
 
     fn span_index(&self, bit: u32) -> usize {
@@ -190,6 +213,7 @@ impl<'a> Node<'a> {
         self.message.bits(self.field().offset, self.field().len)
     }
 
+    #[inline]
     pub fn place(self) -> Place {
         self.message.place(self.field().offset, self.field().len)
     }
@@ -202,7 +226,7 @@ impl<'a> Node<'a> {
     /// The indexes of everything inside this group.
     #[inline]
     pub fn inside(self) -> Range<usize> {
-        self.index + 1..self.index + 1 + if self.spec().is_group() { self.number() as usize } else { 0 }
+        self.index + 1..self.index + 1 + self.field().holds as usize
     }
 
     #[inline]
@@ -219,13 +243,19 @@ impl<'a> Node<'a> {
 
     #[inline]
     pub fn child(self, key: Key) -> Option<Self> {
-        self.children().find(|node| node.spec().key == key)
+        let (fields, inside) = (&self.message.fields[..self.inside().end], self.inside());
+        let mut index = inside.start;
+        while fields.get(index)?.spec.key != key {
+            index += 1 + fields[index].holds as usize;
+        }
+        Some(self.message.node(index))
     }
 
     /// The first field of this name at any depth inside this group.
     #[inline]
     pub fn find(self, key: Key) -> Option<Self> {
-        self.descendants().find(|node| node.spec().key == key)
+        let at = self.message.fields[self.inside()].iter().position(|field| field.spec.key == key)?;
+        Some(self.message.node(self.index + 1 + at))
     }
 
     pub fn path(self) -> String {
@@ -257,7 +287,6 @@ impl<'a> Node<'a> {
     }
 
     pub fn write_text(self, text: &mut String) {
-        let digit = |nibble: u8| char::from(b"0123456789abcdef"[usize::from(nibble & 15)]);
         match (self.spec().format, &*self.bytes()) {
             (Format::Number, _) => _ = write!(text, "{}", self.number()),
             (Format::Signed, _) => _ = write!(text, "{}", self.number() as i64),
@@ -270,17 +299,45 @@ impl<'a> Node<'a> {
                     text.extend((!rest.is_empty()).then_some('.'));
                 }
             }
-            (Format::Digits, _) => text.extend(self.digits().map(digit)),
-            (format @ (Format::Plmn | Format::PlmnInOrder), &[a, b, c]) => {
-                let mnc = if format == Format::Plmn { [c & 15, c >> 4, b >> 4] } else { [b >> 4, c & 15, c >> 4] };
-                text.extend([digit(a), digit(a >> 4), digit(b), '-']);
-                text.extend(mnc.into_iter().filter(|&nibble| nibble != 15).map(digit));
-            }
+            _ if let Some(short) = self.short_digits(&mut [0; _]) => text.push_str(short),
+            (Format::Digits, _) => text.extend(self.digits().map(hex_digit).map(char::from)),
             (Format::Ip, &[a, b, c, d]) => _ = write!(text, "{}", Ipv4Addr::new(a, b, c, d)),
             (Format::Ip, bytes) if let Ok(octets) = <[u8; 16]>::try_from(bytes) => {
                 _ = write!(text, "{}", Ipv6Addr::from(octets));
             }
-            (_, bytes) => text.extend(bytes.iter().flat_map(|&byte| [digit(byte >> 4), digit(byte)])),
+            (_, bytes) => text.extend(bytes.iter().flat_map(|&byte| [byte >> 4, byte]).map(hex_digit).map(char::from)),
         }
     }
+
+    /// The text of a PLMN, or of digits as long as a number or an identity can be, with no allocation.
+    #[inline]
+    pub fn short_digits(self, room: &mut [u8; 24]) -> Option<&str> {
+        let (format, layout) = (self.spec().format, self.number() as usize);
+        let range = match (format, &*self.bytes()) {
+            (Format::Digits, bytes) if bytes.len() <= room.len() / 2 => {
+                for (pair, &byte) in room.as_chunks_mut().0.iter_mut().zip(bytes) {
+                    *pair = [hex_digit(byte), hex_digit(byte >> 4)];
+                }
+                layout & 0xff..(bytes.len() * 2).saturating_sub(layout >> 8)
+            }
+            (Format::Plmn | Format::PlmnInOrder, &[a, b, c]) => {
+                let mnc = if format == Format::Plmn { [c, c >> 4, b >> 4] } else { [b >> 4, c, c >> 4] };
+                room[..4].copy_from_slice(&[hex_digit(a), hex_digit(a >> 4), hex_digit(b), b'-']);
+                room[4..7].copy_from_slice(&mnc.map(hex_digit));
+                4..7
+            }
+            _ => return None,
+        };
+        let mut len = if format == Format::Digits { 0 } else { range.start };
+        for at in range {
+            room[len] = room[at];
+            len += usize::from(room[at] != b'f');
+        }
+        str::from_utf8(&room[..len]).ok()
+    }
+}
+
+#[inline]
+fn hex_digit(nibble: u8) -> u8 {
+    b"0123456789abcdef"[usize::from(nibble & 15)]
 }

@@ -77,11 +77,8 @@ fn write(arguments: &Arguments, out: impl Write) -> Result<()> {
     )?;
     let (mut rows, mut is_over) = (0, false);
     while !is_over {
-        match captures.read()? {
-            Some(frame) => frames.frame(frame, &mut analysis),
-            None => (is_over, ()) = (true, frames.tick(u64::MAX, &mut analysis)),
-        }
-        analysis.revisions.clear();
+        is_over = !captures.decode_next(&mut frames, &mut analysis)?;
+        analysis.review.revisions.clear();
         for (update, values) in updates.try_iter() {
             let (frame, subscriber) =
                 (update.cite.frame, update.subscriber.map(|subscriber| subscriber.to_string()).unwrap_or_default());

@@ -8,7 +8,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::evidence::{Owners, SlotEvidence};
 use super::learner::{KindEvidence, Learner};
-use super::model::{Baseline, Expectation, Kind, Outline, Rule, TRUSTED_SUPPORT, Value};
+use super::model::{Baseline, Expectation, Kind, Outline, Owned, Rule, TRUSTED_SUPPORT, Value};
 
 /// A value must change this often for an echo of it to mean more than a constant.
 const ECHO_CHANGES: u64 = 4;
@@ -189,9 +189,9 @@ fn per_node(evidence: &SlotEvidence) -> Option<Rule> {
         .then_some(Rule { support: TRUSTED_SUPPORT, expectation: Expectation::PerNode(values) })
 }
 
-fn values_of(owners: &Owners, least_support: u32) -> BTreeMap<u64, Value> {
+fn values_of(owners: &Owners, least_support: u32) -> Owned {
     let supported = owners.values.iter().filter(|(_, owned)| owned.witnesses.count() >= least_support);
-    supported.map(|(&owner, owned)| (owner, owned.value.clone())).collect()
+    supported.map(|(&owner, owned)| (owner, owned.value.clone())).collect::<BTreeMap<_, _>>().into_iter().collect()
 }
 
 /// Whether the owners' repeats would be unlikely had each sample been drawn from all the values seen.

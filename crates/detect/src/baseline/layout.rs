@@ -5,8 +5,8 @@ use cellwitness_wire::protocols::Protocol;
 use cellwitness_wire::{Format, Key, Node, Privacy, key};
 use foldhash::HashMap;
 
-/// Distinct arrangements of fields that are kept worked out.
-const MOST_SHAPES: usize = 4096;
+/// How many fields the arrangements that are kept worked out may have in all. Most messages have under a hundred.
+const MOST_FIELDS: usize = 1 << 19;
 
 /// One field's position among those of its message.
 #[derive(Clone, Copy)]
@@ -63,11 +63,14 @@ fn nested_messages<'a>(seen: &Seen<'a>) -> impl Iterator<Item = Node<'a>> {
 }
 
 /// Whatever is worked out from a layout, kept for the next message with the same fields.
-pub struct Shapes<T>(HashMap<u64, T>);
+pub struct Shapes<T> {
+    known: HashMap<u64, T>,
+    fields: usize,
+}
 
 impl<T> Default for Shapes<T> {
     fn default() -> Self {
-        Self(HashMap::default())
+        Self { known: HashMap::default(), fields: 0 }
     }
 }
 
@@ -79,10 +82,13 @@ impl<T> Shapes<T> {
             let identity = std::ptr::from_ref(field.spec).addr() as u64 ^ u64::from(field.parent) << 40;
             shape.rotate_left(7).wrapping_add(identity.wrapping_mul(0x9e37_79b9_7f4a_7c15))
         });
-        if self.0.len() >= MOST_SHAPES {
-            self.0.clear();
+        if self.fields >= MOST_FIELDS {
+            *self = Self::default();
         }
-        self.0.entry(shape).or_insert_with(|| work_out(Layout::of(seen)))
+        self.known.entry(shape).or_insert_with(|| {
+            self.fields += seen.message.fields.len().max(16);
+            work_out(Layout::of(seen))
+        })
     }
 }
 

@@ -90,7 +90,8 @@ impl Learner {
         }
         let time = seen.envelope.time;
         self.earlier.prune(time, 24 * HOUR);
-        for (key, is_echo) in [(scope.echoes, true), (scope.counters, false)] {
+        scope.echoes.filter(|_| seen.is_last).map(|key| self.earlier.remove(&key));
+        for (key, is_echo) in [(scope.echoes.filter(|_| !seen.is_last), true), (scope.counters, false)] {
             let Some(earlier) = key.map(|key| self.earlier.entry(key, time, HashMap::default)) else { continue };
             if earlier.len() > MOST_SOURCES {
                 earlier.clear();

@@ -42,11 +42,14 @@ pub struct Rule {
     pub expectation: Expectation,
 }
 
+/// By owner. It keeps its order, so that the same training gives the same file.
+pub type Owned = hashlink::LinkedHashMap<u64, Value>;
+
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Expectation {
     OneOf(Vec<Value>),
-    PerDevice(BTreeMap<u64, Value>),
-    PerNode(BTreeMap<u64, Value>),
+    PerDevice(Owned),
+    PerNode(Owned),
     /// The latest earlier field with this name or place.
     Echo(u64),
     /// The sender's previous value of this element, plus the step.

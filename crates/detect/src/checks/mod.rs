@@ -203,7 +203,13 @@ impl<'a> Request<'a> {
         check.raise(self.operation, severity, title).about(self.operation.sender.address.network_key())
     }
 
-    pub fn allows(&self, finding: &Finding) -> bool {
-        self.networks.allows(self.sender, &finding.check, Some(self.operation))
+    /// Adds a finding to `found`, unless the profile allows the sender what it reports.
+    #[inline]
+    pub(crate) fn keep(&self, finding: Option<Finding>, found: &mut Vec<Finding>) {
+        if let Some(finding) = finding
+            && !self.networks.allows(self.sender, &finding.check, Some(self.operation))
+        {
+            found.push(finding);
+        }
     }
 }

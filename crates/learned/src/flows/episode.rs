@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use cellwitness_detect::checks::learned::flood::CHECK;
 use cellwitness_detect::{Finding, Learned, Severity};
-use cellwitness_track::{Address, Cite, Subscriber};
+use cellwitness_track::{Address, Cite, Name, Subscriber};
 use cellwitness_wire::{Key, SECOND};
 use serde::{Deserialize, Serialize};
 
@@ -80,5 +80,5 @@ impl Episode {
 }
 
 fn cite(flow: &Flow) -> Cite {
-    Cite { frame: flow.frame, time: flow.time, digest: 0, name: "user packet".into() }
+    Cite { frame: flow.frame, time: flow.time, digest: 0, name: Name("user packet") }
 }

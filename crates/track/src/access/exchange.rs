@@ -6,12 +6,13 @@ use cellwitness_wire::{Message, Node, key};
 use smol_str::{SmolStr, format_smolstr};
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::connections::Procedure;
 use super::devices::Devices;
 use super::nas::{Generation, Kind, Nas, other_mode, security_capability};
 use super::state::{Asked, Command, Connection, Count, Offer, Radio, Security, UsedChallenge};
 use super::{NasStep, Signalling, unlock};
 use crate::correlator::Shared;
-use crate::{Address, Attempt, Cite, IdentityKind, Observer, Seen, Subscriber, mix, short_text};
+use crate::{Address, Attempt, Cite, IdentityKind, Name, Observer, Seen, Subscriber, mix, short_text};
 
 pub struct Exchange<'a> {
     pub envelope: &'a Envelope,
@@ -56,12 +57,18 @@ impl Exchange<'_> {
         self.identify(&outer);
         let verdict = self.judge(&outer);
         let (ciphered, was_hidden) = (outer.ciphered.map(|field| field.index), outer.body.is_none());
-        let opened = ciphered.and_then(|index| self.open(message, index, &verdict));
-        let nas = Nas::read(message, root, opened, generation);
+        let nas = match ciphered {
+            Some(index) => {
+                let opened = self.open(message, index, &verdict);
+                Nas::read(message, root, opened, generation)
+            }
+            None => outer,
+        };
+        let message = nas.root.message;
         if was_hidden {
             self.identify(&nas);
         }
-        self.cite.name = SmolStr::new_static(nas.name);
+        self.cite.name = Name(nas.name);
         self.connection.emergency |= nas.is_emergency();
 
         let challenge = (nas.kind == Kind::AuthenticationRequest)
@@ -85,8 +92,9 @@ impl Exchange<'_> {
         self.follow_security(&nas, verdict, observer);
     }
 
-    pub fn finish(self, body: Node, is_release: bool, observer: &mut impl Observer) {
-        let (key, seen) = (self.connection.device_key(), self.seen(body.message));
+    pub fn finish(self, body: Node, procedure: Procedure, observer: &mut impl Observer) {
+        let (key, is_release) = (self.connection.device_key(), procedure == Procedure::ReleaseCommand);
+        let seen = Seen { is_last: procedure == Procedure::ReleaseComplete, ..self.seen(body.message) };
         let capability = (!self.downlink).then(|| body.child(key!("ue-radio-capability"))).flatten();
         let device = capability.and_then(|_| self.devices.known.get(&key)).map(Box::as_ref);
         observer.signalling(&Signalling { seen, body, connection: self.connection, device, is_release });
@@ -138,7 +146,7 @@ impl Exchange<'_> {
         if let Some(msin) = identity.child(key!("msin")) {
             return Some(format_smolstr!(
                 "{}{}",
-                identity.child(key!("plmn"))?.text().replace('-', ""),
+                short_text(identity.child(key!("plmn"))?).replace('-', ""),
                 short_text(msin)
             ));
         }
@@ -227,7 +235,7 @@ impl Exchange<'_> {
                 && !missed_authentication(old)
         });
         let command = Command {
-            cite: Cite { name: SmolStr::new_static(nas.name), ..self.cite.clone() },
+            cite: Cite { name: Name(nas.name), ..self.cite.clone() },
             ciphering: ciphering.number() as u8,
             integrity: integrity.number() as u8,
         };

@@ -115,7 +115,7 @@ impl Access {
                 exchange.nas(message, root, observer);
             }
         }
-        exchange.finish(message.node(body), procedure == Procedure::ReleaseCommand, observer);
+        exchange.finish(message.node(body), procedure, observer);
 
         match (procedure, new_core_id) {
             (Procedure::ReleaseComplete, _) => self.connections.close(handle),

@@ -65,7 +65,7 @@ impl Radios {
         let is_protected = open_containers(message, is_readable, shared);
 
         let body = message.find(key!("rrc")).and_then(message_body);
-        cite.name = body.map_or(cite.name, |body| body.spec().name.into());
+        cite.name = body.map_or(cite.name, |body| crate::Name(body.spec().name));
         let (sender, subscriber) = (Address::Ip(envelope.ends.source.ip()), shared.pseudonyms.device(link.handle));
         let seen = Seen {
             subscriber: Some(&subscriber),

@@ -133,14 +133,14 @@ pub struct Security {
     pub(super) protection: Option<Protection>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Command {
     pub cite: Cite,
     pub ciphering: u8,
     pub integrity: u8,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Count {
     /// NAS COUNT: the sequence number, and the overflows seen.
     pub value: u32,
@@ -269,7 +269,7 @@ mod tests {
     use super::*;
 
     fn after(value: u32) -> Security {
-        let cite = Cite { frame: 1, time: 0, digest: 0, name: "".into() };
+        let cite = Cite { frame: 1, time: 0, digest: 0, name: crate::Name("") };
         let count = Count { value, cite: cite.clone(), place: Place::default(), mac: 0 };
         Security {
             command: Some(Command { cite, ciphering: 0, integrity: 2 }),

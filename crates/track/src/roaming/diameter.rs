@@ -38,7 +38,8 @@ impl Roaming {
                 return Some(());
             };
             let trail = std::slice::from_ref(&operation.cite);
-            observer.message(&Seen { downstream: true, subscriber: operation.subscriber.as_ref(), trail, ..seen });
+            let subscriber = operation.subscriber.as_ref();
+            observer.message(&Seen { downstream: true, is_last: true, subscriber, trail, ..seen });
             if operation.code == UPDATE_LOCATION
                 && let Some((number, owner)) = body.find(key!("msisdn")).zip(operation.subscriber.as_ref())
             {

@@ -2,6 +2,7 @@
 
 use cellwitness_wire::{HOUR, Node, Table};
 use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
 
 use super::Claim;
 use crate::{Address, IdentityKind, Pseudonyms, Spot, Subscriber, short_text};
@@ -20,15 +21,15 @@ impl Party {
     /// From an IMSI in digits or in text, where a realm may follow it.
     pub fn of_imsi(imsi: Node, pseudonyms: &Pseudonyms) -> Option<Self> {
         let text = short_text(imsi);
-        let digits = text
-            .split('@')
-            .next()
-            .filter(|digits| digits.len() >= 6 && digits.bytes().all(|byte| byte.is_ascii_digit()))?;
+        let (digits, rest) = text.split_at(text.bytes().take_while(u8::is_ascii_digit).count());
+        if digits.len() < 6 || !(rest.is_empty() || rest.starts_with('@')) {
+            return None;
+        }
         let subscriber = pseudonyms.subscriber(IdentityKind::Imsi, digits);
         let spot = Spot::new(imsi, subscriber.shown());
         Some(Self {
             subscriber,
-            home: Some(Claim { address: Address::ImsiPrefix(digits[..6].into()), spot: Some(spot) }),
+            home: Some(Claim { address: Address::ImsiPrefix(SmolStr::new_inline(&digits[..6])), spot: Some(spot) }),
         })
     }
 }

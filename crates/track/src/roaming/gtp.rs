@@ -38,6 +38,7 @@ impl Roaming {
         let ticket = mix(mix(envelope.link, Address::Ip(requester.ip()).key()), sequence);
         let seen = Seen {
             conversation: Some(ticket),
+            is_last: is_answer,
             downstream: is_answer,
             ..shared.seen(envelope, message, &cite, &sender)
         };

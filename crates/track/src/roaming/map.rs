@@ -15,7 +15,7 @@ use super::{
     Action, Answer, Claim, MOST_PENDING, Operation, REPEATED, Roaming, UNANSWERED, UNASKED, refusal, source_of,
 };
 use crate::correlator::Shared;
-use crate::{Address, Cite, Event, IdentityKind, Observer, Pseudonyms, Seen, Spot, mix, short_text};
+use crate::{Address, Cite, Event, IdentityKind, Name, Observer, Pseudonyms, Seen, Spot, mix, short_text};
 
 /// A USSD menu waits this long for a person.
 const IDLE_LIFETIME: u64 = 10 * MINUTE;
@@ -202,6 +202,7 @@ impl Roaming {
         observer.message(&Seen {
             subscriber: dialogue.party.as_ref().map(|party| &party.subscriber),
             conversation: Some(dialogue.handle),
+            is_last: origin.is_none(),
             downstream,
             trail: &dialogue.trail,
             ..shared.seen(envelope, message, &cite, &sender)
@@ -268,7 +269,7 @@ impl Roaming {
         let ticket = mix(mix(dialogue.handle, seen.cite.digest), invoke.index as u64);
         let mut operation = Operation::new(seen, ticket, code_node, sender, party);
         operation.code = if is_delivery { 44 } else { code };
-        operation.cite.name = code_node.spec().label(code.into()).map_or(operation.cite.name, SmolStr::new_static);
+        operation.cite.name = code_node.spec().label(code.into()).map_or(operation.cite.name, Name);
         operation.subsystem = route.calling.find(key!("ssn")).map(|ssn| ssn.number() as u8);
         (operation.action, operation.solicited) = (action(operation.code), solicited);
         if let Action::Update { packet } = &mut operation.action {

@@ -2,7 +2,7 @@
 
 use std::net::{IpAddr, Ipv4Addr};
 
-use cellwitness_wire::{HOUR, Node, Table, key};
+use cellwitness_wire::{HOUR, Key, Node, Table, key};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
@@ -12,6 +12,13 @@ use crate::{Address, Pseudonyms, Subscriber, mix};
 const MOST_SESSIONS: usize = 1_000_000;
 const MOST_ENDS: usize = 32;
 const LIFETIME: u64 = 7 * 24 * HOUR;
+
+const F_TEID: Key = key!("f-teid");
+const F_SEID: Key = key!("f-seid");
+const OUTER_HEADER: Key = key!("outer-header-creation");
+const CONTROL_TEID: Key = key!("teid-control-plane");
+const DATA_TEID: Key = key!("teid-data-i");
+const GIVEN_ADDRESSES: [Key; 3] = [key!("pdn-address-allocation"), key!("end-user-address"), key!("ue-ip-address")];
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Session {
@@ -48,24 +55,22 @@ impl Change {
         let gsn_address =
             |nth| ip_of(body.children().filter(|child| child.spec().key == key!("gsn-address")).nth(nth)?);
         for node in body.descendants() {
-            match node.spec().name {
-                "f-teid" | "f-seid" | "outer-header-creation" => {
+            match node.spec().key {
+                F_TEID | F_SEID | OUTER_HEADER => {
                     let Some(id) = node.child(key!("teid")).or_else(|| node.child(key!("seid"))) else { continue };
                     let addresses = [key!("ipv4-address"), key!("ipv6-address")]
                         .into_iter()
                         .filter_map(|key| ip_of(node.child(key)?));
                     // Interface types 6, 7, 10 to 14, 17, 18, 30, 32, 35 and 36 are the control plane's (TS 29.274 8.22).
-                    let is_control = node.spec().name == "f-seid"
+                    let is_control = node.spec().key == F_SEID
                         || node
                             .child(key!("interface-type"))
                             .is_some_and(|it| matches!(it.number(), 6 | 7 | 10..=14 | 17 | 18 | 30 | 32 | 35 | 36));
                     added.ends.extend(addresses.map(|address| end(address, id.number(), is_control)));
                 }
-                "teid-control-plane" => {
-                    added.ends.extend(gsn_address(0).map(|address| end(address, node.number(), true)))
-                }
-                "teid-data-i" => added.ends.extend(gsn_address(1).map(|address| end(address, node.number(), false))),
-                "pdn-address-allocation" | "end-user-address" | "ue-ip-address" => {
+                CONTROL_TEID => added.ends.extend(gsn_address(0).map(|address| end(address, node.number(), true))),
+                DATA_TEID => added.ends.extend(gsn_address(1).map(|address| end(address, node.number(), false))),
+                key if GIVEN_ADDRESSES.contains(&key) => {
                     let given = node.child(key!("ipv4-address")).map(Node::bytes).filter(|octets| **octets != [0; 4]);
                     added.address = given.map(|octets| pseudonyms.digest(&octets)).or(added.address);
                 }

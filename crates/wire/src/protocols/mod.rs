@@ -1,6 +1,7 @@
 //! Transport payloads to fields.
 
 mod asn1;
+mod by_id;
 mod encode;
 mod layout;
 mod nas;

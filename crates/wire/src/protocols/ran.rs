@@ -1,9 +1,10 @@
 //! NGAP, S1AP and F1AP, which share their outer form: a kind of message, a procedure code and a list of IEs.
 
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use super::asn1::per::{CRITICALITY, Per};
-use super::asn1::{self, Schema};
+use super::asn1::{self, Member, Schema};
+use super::by_id::ById;
 use super::reader::{Damage, Decoded, Reader};
 use super::tree::{EncodeError, Encoded, Entries, Tree};
 use super::writer::Writer;
@@ -16,16 +17,27 @@ static PDU_TYPE: Spec = Spec::new("pdu-type", Format::Number).labels(&[
 ]);
 static PROCEDURE_CODE: Spec = Spec::new("procedure-code", Format::Number);
 
-pub static NGAP: Application = Application { root: Spec::new("ngap", Format::Root), schema: &asn1::NGAP };
-pub static S1AP: Application = Application { root: Spec::new("s1ap", Format::Root), schema: &asn1::S1AP };
-pub static F1AP: Application = Application { root: Spec::new("f1ap", Format::Root), schema: &asn1::F1AP };
+pub static NGAP: Application = Application::new("ngap", &asn1::NGAP);
+pub static S1AP: Application = Application::new("s1ap", &asn1::S1AP);
+pub static F1AP: Application = Application::new("f1ap", &asn1::F1AP);
 
 pub struct Application {
     root: Spec,
     schema: &'static LazyLock<Schema>,
+    /// For each kind of PDU, by procedure code.
+    messages: OnceLock<Vec<ById<&'static Member>>>,
 }
 
 impl Application {
+    const fn new(name: &'static str, schema: &'static LazyLock<Schema>) -> Self {
+        Self { root: Spec::new(name, Format::Root), schema, messages: OnceLock::new() }
+    }
+
+    fn message(&self, kind: u64, code: u64) -> Option<&'static Member> {
+        let of_kind = |root: &Member| self.schema.keyed(root.ty).iter().map(|it| (it.id.into(), it)).collect();
+        self.messages.get_or_init(|| self.schema.roots().iter().map(of_kind).collect()).get(kind as usize)?.get(code)
+    }
+
     pub fn decode(&'static self, reader: &mut Reader) -> Decoded {
         let per = Per { schema: self.schema, is_aligned: true };
         reader.layer(&self.root, |reader| {
@@ -34,9 +46,7 @@ impl Application {
             reader.align();
             let code = reader.field(&PROCEDURE_CODE, 8)?;
             reader.field(&CRITICALITY, 2)?;
-            let messages = per.schema.roots().get(kind as usize).map_or(&[][..], |root| per.schema.keyed(root.ty));
-            let found = messages.binary_search_by_key(&code, |message| message.id.into());
-            let message = &messages[found.map_err(|_| Damage::UnknownMessage)?];
+            let message = self.message(kind, code).ok_or(Damage::UnknownMessage)?;
             reader.message.name = message.title;
             per.open(reader, |reader| per.decode(reader, message.spec, message.ty))
         })

@@ -188,6 +188,7 @@ impl<'m> Reader<'m> {
     }
 
     pub fn oddity(&mut self, oddity: Oddity, range: Range<u32>) {
+        self.message.may_be_odd = true;
         self.message.push(&ODDITY, range.start, range.end - range.start, oddity as u64);
     }
 

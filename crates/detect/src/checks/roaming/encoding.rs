@@ -26,14 +26,15 @@ fn global_code(request: &Request, _: &Seen, body: Node) -> Option<Finding> {
     Some(request.raise(&CHECK, Severity::High, title).blame(Spot::public(code), format!("the integer {}", request.operation.code)))
 }
 
-fn oddities(request: &Request, seen: &Seen, _: Node) -> Option<Finding> {
+fn oddities(request: &Request, seen: &Seen, body: Node) -> Option<Finding> {
     let is_harmful = |oddity: &Node| {
         let harmful = [Oddity::NonMinimalTag, Oddity::UnknownTcapTag, Oddity::RepeatedElement, Oddity::ConstructedString];
         harmful.iter().any(|&kind| kind as u64 == oddity.number())
     };
     let is_long_id = |node: &Node| node.spec().key == key!("otid") && node.field().len > 32;
-    let marked = seen.message.fields.iter().enumerate().filter(|(_, field)| [key!("oddity"), key!("otid")].contains(&field.spec.key));
-    let odd = marked.map(|(index, _)| seen.message.node(index)).filter(|node| node.spec().key == key!("oddity") || is_long_id(node));
+    let id = body.parent().and_then(Node::parent).and_then(|tcap| tcap.child(key!("otid"))).filter(is_long_id);
+    let marked = seen.message.nodes().take_while(|_| seen.message.may_be_odd).filter(|node| node.spec().key == key!("oddity"));
+    let odd = id.into_iter().chain(marked);
     let oddity = odd.max_by_key(|node| is_long_id(node) || is_harmful(node)).filter(|_| !request.sender.is_home())?;
     let what = if is_long_id(&oddity) { "over-long transaction id" } else { oddity.spec().label(oddity.number()).unwrap_or("oddity") };
     let title = format!("{} has an unusual encoding: {what}", request.name());

@@ -23,7 +23,7 @@ fn run(request: &Request, timeline: &mut Timeline) -> Option<Finding> {
     let (operation, networks) = (request.operation, request.networks);
     // Vectors for a visitor are fetched by the home network from theirs, and a bearer changes without a move.
     let says_where = request.category == Category::PlausibleMove && (operation.action != Action::Other || !operation.claims.is_empty());
-    let journey = timeline.journey(request).filter(|journey| says_where && journey.is_impossible())?;
+    let journey = says_where.then(|| timeline.journey(request))?.filter(|journey| journey.is_impossible())?;
     let (from, last) = (networks.describe(journey.from), &timeline.fixes[journey.fix]);
 
     // Back where they were, too soon to have been away: the update in between was the false one.

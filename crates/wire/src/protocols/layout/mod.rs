@@ -37,6 +37,7 @@ pub use decode::decode;
 pub use encode::encode;
 use foldhash::HashMap;
 
+use super::by_id::ById;
 use crate::{Format, Spec};
 
 macro_rules! table {
@@ -156,9 +157,9 @@ pub enum Framing {
 
 pub struct Set {
     framing: Framing,
-    entries: Vec<Entry>,
-    by_id: HashMap<u64, usize>,
-    by_name: HashMap<&'static str, usize>,
+    entries: &'static [Entry],
+    by_id: ById<&'static Entry>,
+    by_name: HashMap<&'static str, &'static Entry>,
 }
 
 struct Entry {
@@ -174,13 +175,13 @@ impl Set {
         cell.get().expect("a set is complete once its table is read")
     }
 
-    #[inline]
+    #[inline(always)]
     fn with_id(&self, id: u64) -> Option<&Entry> {
-        self.by_id.get(&id).map(|&index| &self.entries[index])
+        self.by_id.get(id)
     }
 
     fn with_name(&self, name: &str) -> Option<&Entry> {
-        self.by_name.get(name).map(|&index| &self.entries[index])
+        self.by_name.get(name).copied()
     }
 }
 

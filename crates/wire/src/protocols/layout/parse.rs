@@ -131,7 +131,7 @@ impl Parser {
     }
 
     fn set(&self, framing: Framing, words: &mut Words) -> Set {
-        let mut set = Set { framing, entries: Vec::new(), by_id: HashMap::default(), by_name: HashMap::default() };
+        let (mut entries, mut names) = (Vec::new(), Vec::new());
         while let Some(word) = words.next().filter(|word| *word != ")") {
             let (marked_id, word) = word.split_once('=').unwrap_or_else(|| panic!("`{word}` has no id"));
             let id =
@@ -148,10 +148,9 @@ impl Parser {
                 Item::Field(Leaf { spec, len: None, preset: 0, variable: None })
             };
             let (Item::Field(Leaf { spec, .. }) | Item::Group(spec, _)) = item else { panic!("`{word}` has no name") };
-            assert!(set.by_id.insert(id, set.entries.len()).is_none(), "`{word}` repeats an id");
-            assert!(set.by_name.insert(spec.name, set.entries.len()).is_none(), "`{word}` repeats a name");
+            names.push(spec.name);
             let title = spaced(word.split([':', '(']).next().unwrap_or(word));
-            set.entries.push(Entry {
+            entries.push(Entry {
                 id,
                 item,
                 title,
@@ -159,7 +158,10 @@ impl Parser {
                 is_mandatory: marked_id.ends_with('m'),
             });
         }
-        set
+        let entries = &*entries.leak();
+        let by_name: HashMap<_, _> = names.iter().copied().zip(entries).collect();
+        assert_eq!(by_name.len(), entries.len(), "one of {names:?} is repeated");
+        Set { framing, entries, by_id: entries.iter().map(|entry| (entry.id, entry)).collect(), by_name }
     }
 
     fn item(&self, word: &'static str, words: &mut Words) -> Item {

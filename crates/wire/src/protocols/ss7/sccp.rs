@@ -63,7 +63,11 @@ impl Ss7 {
                 _ => None,
             };
             if let Some(data) = data {
-                reader.visit(data, |reader| self.user_data(reader, matches!(kind, UDTS | XUDTS | LUDTS)));
+                reader.visit(data, |reader| match kind {
+                    // Only options can say that it is a segment.
+                    UDT => self.application(reader),
+                    _ => self.user_data(reader, matches!(kind, UDTS | XUDTS | LUDTS)),
+                });
             }
             Ok(())
         })

@@ -7,6 +7,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use crate::protocols::Protocol;
 use crate::protocols::asn1::ber::{Ber, Header};
 use crate::protocols::asn1::{MAP, Member};
+use crate::protocols::by_id::ById;
 use crate::protocols::reader::{Damage, Decoded, Oddity, Reader};
 use crate::{Field, Format, MINUTE, Message, Node, Privacy, Spec, Table, key};
 
@@ -17,9 +18,10 @@ static PARAMETER: Spec = Spec::new("parameter", Format::Hex).privacy(Privacy::Se
 
 struct Tables {
     message: &'static Member,
-    arguments: &'static [Member],
-    results: &'static [Member],
-    errors: &'static [Member],
+    /// Each code's forms, of which the first has its title.
+    arguments: ById<&'static [Member]>,
+    results: ById<&'static [Member]>,
+    errors: ById<&'static [Member]>,
     /// These take the place of TCAP's own fields once the application is known to be MAP.
     opcode: Spec,
     error_code: Spec,
@@ -32,6 +34,8 @@ static TABLES: LazyLock<Tables> = LazyLock::new(|| {
             .labels(members.iter().map(|member| (member.id, member.title)).collect::<Vec<_>>().leak())
     };
     let (opcode, error_code) = (labelled("opcode", arguments), labelled("error-code", errors));
+    let [arguments, results, errors] = [arguments, results, errors]
+        .map(|all| all.chunk_by(|a, b| a.id == b.id).map(|forms| (forms[0].id.into(), forms)).collect());
     Tables { message: MAP.root("tc-message"), arguments, results, errors, opcode, error_code }
 });
 
@@ -147,10 +151,10 @@ fn map_parameter(reader: &mut Reader) -> Decoded {
     // The last field that is not an oddity is the component's code.
     let code = fields.iter().rfind(|field| field.spec.key != key!("oddity")).ok_or(Damage::BadTag)?;
     let forms = match (code.spec.key, fields.get(code.parent as usize).map(|component| component.spec.key)) {
-        (key, _) if key == key!("error-code") => tables.errors,
-        (key, _) if key != key!("opcode") && key != key!("global-opcode") => &[],
-        (_, component) if component == Some(key!("invoke")) => tables.arguments,
-        _ => tables.results,
+        (key, _) if key == key!("error-code") => Some(&tables.errors),
+        (key, _) if key != key!("opcode") && key != key!("global-opcode") => None,
+        (_, component) if component == Some(key!("invoke")) => Some(&tables.arguments),
+        _ => Some(&tables.results),
     };
     // Nodes that accept a global code take its last arc for the local one.
     let id = if code.spec.key == key!("global-opcode") {
@@ -158,11 +162,9 @@ fn map_parameter(reader: &mut Reader) -> Decoded {
     } else {
         code.value
     };
-    let forms = &forms[forms.partition_point(|form| u64::from(form.id) < id)..];
+    let forms = forms.and_then(|forms| forms.get(id)).unwrap_or_default();
     let (mut ber, whole) = (Ber::map(), reader.rest());
-    let mut forms = forms.iter().take_while(|form| u64::from(form.id) == id).peekable();
-    let is_known = forms.peek().is_some();
-    let is_sound = match forms.find(|form| ber.accepts(form, header.tag)) {
+    let is_sound = match forms.iter().find(|form| ber.accepts(form, header.tag)) {
         Some(form) => {
             let earlier = reader.message.damage.take();
             reader.layer(&MAP_ROOT, |reader| ber.decode(reader, form.spec, form))?;
@@ -173,7 +175,7 @@ fn map_parameter(reader: &mut Reader) -> Decoded {
         None => {
             reader.field_of_rest(&PARAMETER);
             reader.message.unknown_parts += 1;
-            !is_known
+            forms.is_empty()
         }
     };
     if !is_sound {
@@ -186,20 +188,22 @@ fn map_parameter(reader: &mut Reader) -> Decoded {
 fn name(message: &mut Message, root: usize) {
     let mut name = None;
     let (is_map, fields, tables) = (message.protocol == Protocol::Map, &mut message.fields[root..], &*TABLES);
-    for field in fields.iter_mut().filter(|_| is_map) {
-        let key = field.spec.key;
-        if key == key!("opcode") || key == key!("error-code") {
-            field.spec = if key == key!("opcode") { &tables.opcode } else { &tables.error_code };
-            name = name.or_else(|| sorted_label(field.spec, field.value));
-        } else if key == key!("global-opcode") {
-            name = name.or_else(|| sorted_label(&tables.opcode, field.value & 0xff));
+    let title = |all: &ById<&'static [Member]>, code| Some(all.get(code)?[0].title);
+    let mut index = if is_map { 0 } else { fields.len() };
+    while let Some(field) = fields.get_mut(index) {
+        index += 1;
+        match field.spec.key {
+            key if key == key!("map") || key == key!("dialogue") => index += field.holds as usize,
+            key if key == key!("opcode") => {
+                (field.spec, name) = (&tables.opcode, name.or_else(|| title(&tables.arguments, field.value)));
+            }
+            key if key == key!("error-code") => {
+                (field.spec, name) = (&tables.error_code, name.or_else(|| title(&tables.errors, field.value)));
+            }
+            key if key == key!("global-opcode") => name = name.or_else(|| title(&tables.arguments, field.value & 0xff)),
+            _ => {}
         }
     }
     let kind = fields.get(1).map(|field: &Field| field.spec.name);
     message.name = name.or(kind).unwrap_or_default();
-}
-
-fn sorted_label(spec: &Spec, code: u64) -> Option<&'static str> {
-    let first = spec.labels.partition_point(|(known, _)| u64::from(*known) < code);
-    spec.labels.get(first).filter(|(known, _)| u64::from(*known) == code).map(|(_, label)| *label)
 }
