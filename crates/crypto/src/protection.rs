@@ -53,6 +53,8 @@ impl Protection {
 
 #[cfg(test)]
 mod tests {
+    use oxirush_security::nia_mac_bits;
+
     use super::*;
     use crate::octets;
 
@@ -74,6 +76,20 @@ mod tests {
             keyed(2, KEY, 0x1a).mac(0x398a_59b4, Direction::Downlink, &octets::<8>("484583d5afe082ae")),
             0xb937_87e6
         );
+    }
+
+    /// The set ends in part of an octet, so it goes in by bits, and that way is then compared with ours.
+    #[test]
+    fn nia3_matches_test_set_3_of_ts_35_223() {
+        let (zuc, count) = (keyed(3, "c9e6cec4607c72db000aefa88385ab0a", 0x0a), 0xa940_59da);
+        let message: [u8; 73] = octets(
+            "983b41d47d780c9e1ad11d7eb70391b1de0b35da2dc62f83e7b78d6306ca0ea07e941b7be91348f9fcb170e2217fecd9\
+             7f9f68adb16e5d7d21e569d280ed775cebde3f4093c5388100",
+        );
+        let (key, algorithm) = (KNasInt::new(&zuc.integrity.1), zuc.integrity.0);
+        let mac = |bits| nia_mac_bits(&key, count, zuc.bearer, Direction::Downlink, &message, bits, algorithm).unwrap();
+        assert_eq!(mac(577), 0xfae8_ff0b);
+        assert_eq!(mac(584), zuc.mac(count, Direction::Downlink, &message));
     }
 
     /// The sets end in part of an octet, which is left out.
