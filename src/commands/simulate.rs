@@ -6,7 +6,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use cellwitness_sim::{Ciphering, KEYS, Kind, Link, PROFILE, Scenario, TRAFFIC, TRUTH, simulate};
+use cellwitness_store::Access;
 use indicatif::ProgressBar;
+
+use crate::files::{self, Output};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -18,6 +21,7 @@ pub struct Arguments {
     /// Leave the attacks out
     #[arg(long)]
     clean: bool,
+    /// The number of attacks grows with it
     #[arg(long, value_name = "N")]
     subscribers: Option<u32>,
     /// Simulated time, such as 90s, 2h or 7d
@@ -29,6 +33,7 @@ pub struct Arguments {
     /// How `registration` ciphers NAS: nea0, which Wireshark can read and is the default, nea1, nea2 or nea3
     #[arg(long, value_name = "ALGORITHM")]
     ciphering: Option<Ciphering>,
+    /// The same seed gives the same files [default: 0]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
 }
@@ -40,6 +45,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
 pub fn write(arguments: Arguments) -> Result<cellwitness_sim::Run> {
     let base = Scenario::named(&arguments.scenario)
         .map_or_else(|| read(Path::new(&arguments.scenario), &arguments.output), Ok)?;
+    ensure!(base.kind == Kind::Registration || arguments.ciphering.is_none(), "--ciphering is only for registration");
     let scenario = Scenario {
         clean: arguments.clean,
         subscribers: arguments.subscribers.unwrap_or(base.subscribers),
@@ -61,14 +67,11 @@ pub fn write(arguments: Arguments) -> Result<cellwitness_sim::Run> {
     Ok(run)
 }
 
-fn read(path: &Path, output: &Path) -> Result<Scenario> {
-    let (name, built_in) = (path.display(), Kind::ALL.map(Kind::name).join(", "));
-    let text = std::fs::read_to_string(path)
-        .with_context(|| format!("{name} is not one of {built_in}, and cannot be read as a file"))?;
-    let is_output = |file| output.join(file).canonicalize().ok() == path.canonicalize().ok();
-    ensure!(
-        !path.is_file() || ![TRAFFIC, TRUTH, PROFILE, KEYS].into_iter().any(is_output),
-        "{name} would be overwritten"
-    );
-    Scenario::from_toml(&text).with_context(|| format!("cannot read {name}"))
+fn read(path: &Path, folder: &Path) -> Result<Scenario> {
+    let built_in = Kind::ALL.map(Kind::name).join(", ");
+    ensure!(path.exists(), "{} is not one of {built_in}, and there is no such file", path.display());
+    for output in [TRAFFIC, TRUTH, PROFILE, KEYS].map(|name| folder.join(name)).iter().filter(|file| file.is_file()) {
+        Output::create(output, Access::Shared, [&path.into()])?;
+    }
+    files::parse(path, "scenario", Scenario::from_toml)
 }

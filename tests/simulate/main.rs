@@ -12,8 +12,8 @@ fn simulate(arguments: &str, folder: &Path) -> Output {
 #[test]
 fn options_override_a_scenario_file() {
     let folder = tempfile::tempdir().unwrap();
-    std::fs::write(folder.path().join("lab.toml"), "base = 'registration'\nsubscribers = 500\nduration = '5m'")
-        .unwrap();
+    let notepad = "\u{feff}base = 'registration'\r\nsubscribers = 500\r\nduration = '5m'".encode_utf16();
+    std::fs::write(folder.path().join("lab.toml"), notepad.flat_map(u16::to_le_bytes).collect::<Vec<_>>()).unwrap();
     assert!(simulate("lab.toml -o out/lab --subscribers 3 --clean --link geo", folder.path()).status.success());
     let text = |name| std::fs::read_to_string(folder.path().join("out/lab").join(name)).unwrap();
     assert_eq!((text("keys.csv").lines().count(), text("truth.jsonl").len()), (4, 0));
@@ -28,12 +28,31 @@ fn mistakes_are_named() {
         ("roaming -o out --link moon", "`terrestrial`"),
         ("roaming -o out --duration 1s", "from 10 seconds"),
         ("roaming -o profile.toml", "cannot make profile.toml"),
-        ("profile.toml -o .", "would be overwritten"),
+        ("profile.toml -o .", "would overwrite"),
+        ("roaming -o out --ciphering nea2", "only for registration"),
     ] {
         let output = simulate(arguments, folder.path());
         let message = String::from_utf8_lossy(&output.stderr);
         assert!(output.status.code() == Some(2) && message.contains(cause), "{message}");
     }
+}
+
+#[test]
+fn only_a_truth_file_gives_labels() {
+    let folder = tempfile::tempdir().unwrap();
+    assert!(simulate("upf-flood -o . --subscribers 1 --duration 10s", folder.path()).status.success());
+    let truth = std::fs::read_to_string(folder.path().join("truth.jsonl")).unwrap();
+    let label = |text: String| {
+        std::fs::write(folder.path().join("labels.jsonl"), text).unwrap();
+        let mut command = Command::new(BINARY);
+        command.current_dir(&folder).env("CELLWITNESS_KEY", "test");
+        let output =
+            command.args(["features", "flows", "traffic.pcapng", "--labels", "labels.jsonl"]).output().unwrap();
+        String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
+    };
+    assert!(label(format!("\u{feff}{}", truth.replace('\n', "\r\n"))).contains(",udp-flood"));
+    assert!(label(truth.replace("target", "victim")).contains("labels.jsonl: attack 1: missing field `target`"));
+    assert!(label(r#"{"type":"finding"}"#.into()).contains("labels.jsonl: attack 1: missing field `kind`"));
 }
 
 #[test]

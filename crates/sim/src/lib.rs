@@ -10,6 +10,7 @@
 //! # Ok::<(), cellwitness_sim::Error>(())
 //! ```
 
+mod limits;
 mod link;
 mod profile;
 mod registration;
@@ -23,7 +24,7 @@ mod user_plane;
 use std::io::{self, Write};
 use std::path::Path;
 
-use cellwitness_store::{Access, AtomicFile, write_atomically};
+use cellwitness_store::{Access, AtomicFile};
 pub use link::Link;
 pub use scenario::{Ciphering, Flood, Integrity, Kind, Scenario, Transport};
 use stage::Stage;
@@ -56,22 +57,24 @@ pub fn simulate(scenario: &Scenario, folder: &Path) -> Result<Run, Error> {
     let unmade = |error: io::Error| io::Error::new(error.kind(), format!("cannot make {}: {error}", folder.display()));
     std::fs::create_dir_all(folder).map_err(unmade)?;
 
-    let mut traffic = AtomicFile::create(&folder.join(TRAFFIC), Access::Shared)?;
+    // No file is replaced until all four are written, since they belong together.
+    let create = |name, access| AtomicFile::create(&folder.join(name), access);
+    let (mut traffic, mut truth) = (create(TRAFFIC, Access::Shared)?, create(TRUTH, Access::Shared)?);
+    let (mut home, mut keys) = (create(PROFILE, Access::Shared)?, create(KEYS, Access::OwnerOnly)?);
     let stage = Stage::new(scenario, &mut traffic)?;
     let (run, profile) = match scenario.kind {
         Kind::Roaming | Kind::RoamingStudy => (roaming::play(scenario, stage)?, roaming::profile(scenario.kind)),
         Kind::Registration => (registration::play(scenario, stage)?, profile::home_only()),
         Kind::UpfFlood => (user_plane::play(scenario, stage)?, profile::home_only()),
     };
-    traffic.commit()?;
-
-    let mut truth = AtomicFile::create(&folder.join(TRUTH), Access::Shared)?;
     for attack in &run.attacks {
         serde_json::to_writer(&mut truth, attack).map_err(io::Error::from)?;
         writeln!(truth)?;
     }
-    truth.commit()?;
-    write_atomically(&folder.join(PROFILE), Access::Shared, profile.as_bytes())?;
-    write_atomically(&folder.join(KEYS), Access::OwnerOnly, profile::keys(scenario.subscribers).as_bytes())?;
+    home.write_all(profile.as_bytes())?;
+    profile::write_keys(&mut keys, scenario.subscribers)?;
+    let mut files = [traffic, truth, home, keys];
+    files.iter_mut().try_for_each(AtomicFile::flush)?;
+    files.into_iter().try_for_each(AtomicFile::commit)?;
     Ok(run)
 }

@@ -1,6 +1,6 @@
 //! The home network's identities, and the profile and key files that describe them.
 
-use std::fmt::Write;
+use std::io::{self, Write};
 
 use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128_with_seed};
 
@@ -25,13 +25,12 @@ pub fn imeisv(imsi: &str, model: u64) -> String {
     format!("0010{model:04}{:06}{:02}", trait_of(imsi, "serial", 1_000_000), 1 + trait_of(imsi, "software", 3))
 }
 
-pub fn keys(subscribers: u32) -> String {
-    let mut table = String::from("imsi,k,opc,op\n");
-    for imsi in (0..subscribers).map(home_imsi) {
+pub fn write_keys(out: &mut impl Write, subscribers: u32) -> io::Result<()> {
+    writeln!(out, "imsi,k,opc,op")?;
+    (0..subscribers).map(home_imsi).try_for_each(|imsi| {
         let [k, opc] = secrets(&imsi).map(hex::encode_upper);
-        _ = writeln!(table, "{imsi},{k},{opc},");
-    }
-    table
+        writeln!(out, "{imsi},{k},{opc},")
+    })
 }
 
 pub fn home_only() -> String {

@@ -8,11 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::{Error, Link, registration, roaming};
 
-const MOST_SUBSCRIBERS: u32 = 1_000_000;
-const MOST_ATTACKS: u32 = 100_000;
-const MOST_FLOOD_RATE: u32 = 1_000_000;
-const MOST_FLOOD_DEVICES: u32 = 10_000;
-const DAY: u64 = 24 * 3600;
+pub(crate) const DAY: u64 = 24 * 3600;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -36,7 +32,7 @@ impl Kind {
     }
 
     /// The names that [`Scenario::attacks`] may hold.
-    pub fn attacks(self) -> Vec<&'static str> {
+    pub(crate) fn attacks(self) -> Vec<&'static str> {
         match self {
             Self::Roaming => roaming::ATTACKS.iter().map(|(name, _)| *name).collect(),
             Self::Registration => registration::ATTACKS.iter().map(|(name, _)| *name).collect(),
@@ -160,7 +156,7 @@ impl Scenario {
     }
 
     pub fn from_toml(text: &str) -> Result<Self, Error> {
-        let file: File = toml::from_str(text).map_err(|error| Error::Scenario(error.to_string()))?;
+        let file: File = toml::from_str(text).map_err(|error| Error::Scenario(error.to_string().trim_end().into()))?;
         if file.base != Kind::Registration && (file.ciphering.is_some() || file.integrity.is_some()) {
             return Err(Error::Scenario("`ciphering` and `integrity` need base = \"registration\"".into()));
         }
@@ -176,37 +172,6 @@ impl Scenario {
             floods: file.flood,
             ..base
         })
-    }
-
-    pub(crate) fn validate(&self) -> Result<(), String> {
-        let within = |name: &str, value: u32, least: u32, most: u32| {
-            (least..=most).contains(&value).then_some(()).ok_or(format!("{name} must be from {least} to {most}"))
-        };
-        within("subscribers", self.subscribers, 1, MOST_SUBSCRIBERS)?;
-        if !(10..=366 * DAY).contains(&self.duration.as_secs()) {
-            return Err("the duration must be from 10 seconds to a year".into());
-        }
-        let (scenario, known) = (self.kind.name(), self.kind.attacks());
-        for (name, &count) in self.attacks.iter().flatten() {
-            if known.is_empty() {
-                return Err(format!("{scenario} takes no [attacks] table"));
-            }
-            if !known.contains(&name.as_str()) {
-                return Err(format!("{scenario} has no attack {name:?}; it has {}", known.join(", ")));
-            }
-            within(name, count, 0, MOST_ATTACKS)?;
-        }
-        for flood in self.floods.iter().flatten() {
-            if self.kind != Kind::UpfFlood {
-                return Err("[[flood]] needs base = \"upf-flood\"".into());
-            }
-            within("a flood's rate", flood.rate, 1, MOST_FLOOD_RATE)?;
-            within("a flood's devices", flood.devices, 1, MOST_FLOOD_DEVICES)?;
-            if flood.duration.is_zero() || flood.start.saturating_add(flood.duration) > self.duration {
-                return Err("a flood must last a while, and end within the scenario's duration".into());
-            }
-        }
-        Ok(())
     }
 
     /// Each attack to stage, with its number among those of its kind.

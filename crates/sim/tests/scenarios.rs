@@ -46,6 +46,15 @@ fn a_clean_run_has_no_attack() {
     }
 }
 
+#[test]
+fn one_unwritable_file_leaves_the_others_as_they_were() {
+    let (folder, _) = run(&Scenario { subscribers: 1, ..small(Kind::Registration) });
+    let (keys, before) = (folder.path().join(KEYS), fs::read(folder.path().join(TRAFFIC)).unwrap());
+    fs::remove_file(&keys).and_then(|()| fs::create_dir(&keys)).unwrap();
+    assert!(simulate(&small(Kind::Roaming), folder.path()).is_err_and(|error| error.to_string().contains(KEYS)));
+    assert!(fs::read(folder.path().join(TRAFFIC)).unwrap() == before);
+}
+
 #[cfg(unix)]
 #[test]
 fn only_the_owner_can_read_the_keys() {
@@ -72,6 +81,14 @@ fn a_wrong_file_is_refused_with_the_cause() {
         ("base = 'roaming'\nciphering = 'nea1'".into(), "need base = \"registration\""),
         ("base = 'roaming'\n[attacks]\nflood = 1".into(), "it has sms-interception"),
         (format!("base = 'upf-flood'\n{flood}"), "end within"),
+        ("base = 'upf-flood'\nsubscribers = 10001".into(), "from 1 to 10000"),
+        ("base = 'roaming'\nsubscribers = 1000000\nduration = '1y'".into(), "million frames"),
+        (
+            format!("base = 'upf-flood'\nduration = '9h'\n{}", flood.replace('5', "999999").replace("1s", "1h")),
+            "million frames",
+        ),
+        (format!("base = 'upf-flood'\n{}", [flood; 1001].join("\n")), "at most 1000 floods"),
+        ("base = 'roaming'\n[attacks]\nsms-interception = 801".into(), "need as many subscribers"),
     ] {
         let folder = tempfile::tempdir().unwrap();
         let error = Scenario::from_toml(&text).and_then(|scenario| simulate(&scenario, folder.path())).err().unwrap();

@@ -9,6 +9,8 @@ use cellwitness_flow::FlowRow;
 use cellwitness_sim::Transport;
 use jiff::Timestamp;
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 #[derive(Deserialize)]
 struct Flood {
@@ -19,21 +21,26 @@ struct Flood {
     devices: HashSet<IpAddr>,
 }
 
+/// Reads each attack of a truth file whose kind ends in `suffix`.
+pub fn read_truth<T: DeserializeOwned>(path: &Path, suffix: &str) -> Result<Vec<T>> {
+    let wanted = |attack: Value| {
+        let kind = attack["kind"].as_str().context("missing field `kind`")?;
+        anyhow::Ok(kind.ends_with(suffix).then(|| T::deserialize(&attack)).transpose()?)
+    };
+    crate::files::parse(path, "truth file", |text| {
+        let mut attacks = Vec::new();
+        for (number, attack) in (1..).zip(serde_json::Deserializer::from_str(text).into_iter()) {
+            attacks.extend(wanted(attack?).with_context(|| format!("attack {number}"))?);
+        }
+        anyhow::Ok(attacks)
+    })
+}
+
 pub struct FlowLabels(Vec<Flood>);
 
 impl FlowLabels {
     pub fn read(path: &Path) -> Result<Self> {
-        let unreadable = || format!("cannot read {}", path.display());
-        let (text, mut floods) = (std::fs::read_to_string(path).with_context(unreadable)?, Vec::new());
-        for (index, attack) in serde_json::Deserializer::from_str(&text).into_iter::<serde_json::Value>().enumerate() {
-            let attack = attack.with_context(unreadable)?;
-            if attack.get("target").is_some() {
-                floods.push(
-                    Flood::deserialize(attack).with_context(|| format!("{}: attack {}", unreadable(), index + 1))?,
-                );
-            }
-        }
-        Ok(Self(floods))
+        read_truth(path, "flood").map(Self)
     }
 
     pub fn of(&self, row: &FlowRow) -> &'static str {

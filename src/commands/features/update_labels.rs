@@ -8,6 +8,8 @@ use cellwitness_learn::Table;
 use cellwitness_wire::capture::frame_id;
 use serde::Deserialize;
 
+use super::labels::read_truth;
+
 pub struct UpdateLabels {
     pub by_frame: HashMap<u64, String>,
     /// The truth lists every attack, so the rest is normal. What an analyst leaves out is unlabelled.
@@ -18,16 +20,13 @@ pub struct UpdateLabels {
 struct Attack {
     #[serde(default)]
     update_frames: Vec<u64>,
-    #[expect(dead_code, reason = "tells the truth from other JSON lines")]
-    kind: String,
 }
 
 impl UpdateLabels {
     pub fn read(path: &Path) -> Result<Self> {
-        if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("jsonl")) {
-            let attacks = crate::files::parse(path, "truth file", |text| {
-                serde_json::Deserializer::from_str(text).into_iter().collect::<Result<Vec<Attack>, _>>()
-            })?;
+        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+        if extension == "jsonl" || extension == "json" {
+            let attacks: Vec<Attack> = read_truth(path, "")?;
             let by_frame =
                 attacks.iter().flat_map(|attack| &attack.update_frames).map(|&frame| (frame, "1".into())).collect();
             return Ok(Self { by_frame, otherwise: "0" });
@@ -46,6 +45,7 @@ impl UpdateLabels {
                 path.display()
             );
         }
+        ensure!(!by_frame.is_empty(), "{} labels no frame", path.display());
         Ok(Self { by_frame, otherwise: "" })
     }
 }

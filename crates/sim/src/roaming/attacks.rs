@@ -85,7 +85,7 @@ impl World<'_> {
     fn choose_victim(&mut self, fits: fn(&Subscriber) -> bool) -> Option<usize> {
         let (count, now) = (self.subscribers.len(), self.stage.now);
         let first = self.stage.between(0..count as u64) as usize;
-        let who = (first..count).chain(0..first).find(|&who| {
+        let who = self.seen.range(first..).chain(self.seen.range(..first)).copied().find(|&who| {
             let subscriber = &self.subscribers[who];
             let is_free = subscriber.busy_until < now && subscriber.destination.is_none() && !subscriber.is_victim;
             is_free && subscriber.is_attached && subscriber.updated_at + 180 * MINUTE > now && fits(subscriber)

@@ -42,6 +42,7 @@ impl World<'_> {
         }
         let subscriber = &mut self.subscribers[who];
         (subscriber.vlr, subscriber.is_attached, subscriber.updated_at) = (vlr, true, self.stage.now);
+        self.seen.insert(who);
         self.renew_session(who);
     }
 

@@ -10,6 +10,7 @@ pub mod networks;
 mod services;
 mod study;
 
+use std::collections::BTreeSet;
 use std::io;
 
 pub use attacks::ATTACKS;
@@ -25,6 +26,8 @@ use crate::{Kind, Run, Scenario, profile};
 struct World<'w> {
     stage: Stage<'w>,
     subscribers: Vec<Subscriber>,
+    /// Those who have registered since the capture began. Attackers need look at no others.
+    seen: BTreeSet<usize>,
     /// Each network's counter for transaction ids, sequence numbers and the like.
     counters: [u32; NETWORKS.len()],
     is_study: bool,
@@ -34,7 +37,8 @@ struct World<'w> {
 
 pub fn play(scenario: &Scenario, mut stage: Stage) -> io::Result<Run> {
     let (counters, is_study) = (stage.rng.random(), scenario.kind == Kind::RoamingStudy);
-    let mut world = World { stage, subscribers: Vec::new(), counters, is_study, is_updating: false };
+    let mut world =
+        World { stage, subscribers: Vec::new(), seen: BTreeSet::new(), counters, is_study, is_updating: false };
     (0..scenario.subscribers).for_each(|index| world.add_subscriber(index));
     let plan = scenario.plan(if is_study { &[] } else { &ATTACKS }, 6 + scenario.subscribers / 400);
     for attacker in 0..plan.len() {

@@ -10,7 +10,7 @@ use super::packets::{LARGEST_PAYLOAD, Talk, Way, opaque};
 use super::{GATEWAY, Network, SENSORS};
 use crate::stage::START;
 use crate::tap::Blame;
-use crate::{Attack, Flood, FloodTruth, Transport};
+use crate::{Attack, Flood, FloodTruth, Scenario, Transport};
 
 /// The target answers about this many packets a second, and drops the rest.
 const ANSWERS_A_SECOND: f64 = 150.0;
@@ -23,8 +23,14 @@ pub struct Running {
     sent: u64,
 }
 
+impl Scenario {
+    pub(crate) fn planned_floods(&self) -> Vec<Flood> {
+        self.floods.clone().unwrap_or_else(|| of_the_paper(self.duration))
+    }
+}
+
 /// After a quiet quarter, nine floods with pauses as long as themselves.
-pub fn of_the_paper(duration: Duration) -> Vec<Flood> {
+fn of_the_paper(duration: Duration) -> Vec<Flood> {
     let kinds = [100, 500, 1000]
         .into_iter()
         .flat_map(|rate| [Transport::Tcp, Transport::Udp, Transport::Icmp].map(|protocol| (protocol, rate)));

@@ -40,7 +40,7 @@ struct Network<'w> {
 }
 
 pub fn play(scenario: &Scenario, mut stage: Stage) -> io::Result<Run> {
-    let floods = scenario.floods.clone().unwrap_or_else(|| floods::of_the_paper(scenario.duration));
+    let floods = scenario.planned_floods();
     let sensors = floods.iter().map(|flood| flood.devices).fold(SENSORS, u32::max);
     let (first_address, first_teid) =
         (GATEWAY.to_bits() + stage.between(1..5000) as u32, stage.rng.random_range(1..1 << 30));
