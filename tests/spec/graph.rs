@@ -64,7 +64,11 @@ fn bad_input_is_named() {
     folder.refuses("graph cut.jsonl", "cut.jsonl, line 1");
     folder.refuses("graph missing.md", "cannot read missing.md");
     folder.refuses("graph mini.md --clauses 9", "no clause");
-    folder.refuses("graph mini.md -o ./mini.md", "is also an input");
+    folder.refuses("graph mini.md -o ./mini.md", "would overwrite");
+    folder.refuses("graph mini.md -o missing/graph.txt", "cannot write");
+    folder.refuses("refine mini.md -o ./new.jsonl --labels new.jsonl", "would overwrite");
+    folder.write("typed.jsonl", r#"{ "type": "Edge" }"#);
+    folder.refuses("graph typed.jsonl", "typed.jsonl, line 1: unknown variant `Edge`");
     assert_eq!(folder.read("mini.md"), MINIATURE);
 }
 

@@ -33,6 +33,12 @@ impl Folder {
         fs::write(self.path(name), contents).unwrap();
     }
 
+    #[cfg(unix)]
+    fn write_script(&self, name: &str, script: &str) {
+        self.write(name, format!("#!/bin/sh\n{script}\n"));
+        fs::set_permissions(self.path(name), std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    }
+
     fn read(&self, name: &str) -> String {
         fs::read_to_string(self.path(name)).unwrap()
     }

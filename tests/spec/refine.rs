@@ -65,6 +65,13 @@ fn another_test_bed_can_take_the_place_of_the_lab() {
 }
 
 #[test]
+fn a_closed_pipe_costs_no_file() {
+    let (folder, (_, closed)) = (Folder::new(), std::io::pipe().unwrap());
+    let status = folder.command("refine mini.md --experiments - -o refined.jsonl").stdout(closed).status().unwrap();
+    assert!(status.success() && folder.read("refined.jsonl").contains("unobserved"));
+}
+
+#[test]
 #[ignore = "needs ../shared"]
 fn captures_alone_mark_edges() {
     let folder = Folder::new();

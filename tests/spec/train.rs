@@ -85,6 +85,9 @@ fn bad_weights_and_settings_are_named() {
     folder.refuses("train mini.md --gpt2 gpt2 --cache cache", "has 1 layers, so 4 cannot be used");
     folder.refuses("train mini.md --gpt2 ./missing", "there is no such folder");
     folder.refuses("graph mini.md --model mini.md", "not a cellwitness model");
+    let whole = std::fs::read(folder.path("gpt2/model.safetensors")).unwrap();
+    folder.write("gpt2/model.safetensors", &whole[..whole.len() - 1]);
+    folder.refuses(TRAIN, "its size is not what its header says");
     folder.write("gpt2/model.safetensors", "cut short");
     folder.refuses(TRAIN, "model.safetensors is damaged");
 }

@@ -41,20 +41,19 @@ fn names_stay_text_in_the_page_and_in_the_models() {
     let page = folder.read("page.html");
     assert!(output.status.success() && page.contains("../&lt;b&gt;") && !page.contains("<b>"));
     assert!(page.contains(">KRRCint</text>") && folder.path("spec-models/b_star.pv").exists());
-    folder.refuses("verify mini.md --report mini.md", "is also an input");
+    folder.refuses("verify mini.md --report mini.md", "would overwrite");
     folder.write("flow.toml", "[[procedure]]\nname = 'none'\nprotocol = 'rrc'\nsteps = []");
     folder.refuses("verify mini.md --flows flow.toml", "flow.toml is not a valid flow file");
+    folder.write("flow.toml", format!("[context.rrc]\nsecrets = {{}}\nvalues = [{}]", "'K',".repeat(257)));
+    folder.refuses("verify mini.md --flows flow.toml", "more than 256 values");
 }
 
 #[test]
 #[cfg(unix)]
 fn a_slow_prover_gives_unknown_and_a_broken_one_an_error() {
-    use std::os::unix::fs::PermissionsExt;
     let folder = Folder::new();
-    for (name, script) in [("slow", "#!/bin/sh\nexec sleep 30\n"), ("broken", "#!/bin/sh\necho out of memory\n")] {
-        folder.write(name, script);
-        std::fs::set_permissions(folder.path(name), PermissionsExt::from_mode(0o755)).unwrap();
-    }
+    folder.write_script("slow", "exec sleep 30");
+    folder.write_script("broken", "echo out of memory");
     let verdicts = folder.records("verify mini.md --clauses 5.3 --prover proverif --prover-path ./slow --timeout 0.05");
     assert!(
         verdicts
@@ -62,6 +61,21 @@ fn a_slow_prover_gives_unknown_and_a_broken_one_an_error() {
             .all(|verdict| verdict["verdict"] == "unknown" && verdict["note"] == "the prover ran out of time")
     );
     folder.refuses("verify mini.md --prover proverif --prover-path ./broken", "out of memory");
+}
+
+#[test]
+#[cfg(unix)]
+fn an_interrupt_ends_the_prover_and_keeps_the_old_report() {
+    let folder = Folder::new();
+    folder.write("page.html", "old");
+    folder.write_script("prover", "echo $$ $1 >> runs; kill -INT $PPID; exec sleep 30");
+    folder.write("flow.toml", "[[procedure]]\nname = 'a'\nprotocol = 'rrc'\nsteps = [{ message = 'RRCSetup' }]");
+    let line = "verify mini.md --flows flow.toml --prover proverif --prover-path ./prover --report page.html";
+    folder.refuses(line, "interrupted");
+    let runs = folder.read("runs");
+    let (process, model) = runs.trim().split_once(' ').unwrap();
+    let probe = std::process::Command::new("sh").args(["-c", &format!("kill -0 {process}")]).output().unwrap();
+    assert!(!probe.status.success() && !std::path::Path::new(model).exists() && folder.read("page.html") == "old");
 }
 
 #[test]

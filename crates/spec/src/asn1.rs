@@ -3,6 +3,8 @@
 
 use std::collections::BTreeMap;
 
+use crate::limits::MAX_NAME;
+
 /// Real definitions nest up to about 8 deep.
 const MAX_DEPTH: usize = 64;
 
@@ -40,7 +42,8 @@ impl Schema {
                 continue;
             }
             let end = starts.get(index + 1).map_or(tokens.len(), |&next| next);
-            match (Parser { rest: &tokens[at + 1..end] }).parse_type(0) {
+            let has_only_names = tokens[at - 1..end].iter().all(|token| token.len() <= MAX_NAME);
+            match (Parser { rest: &tokens[at + 1..end] }).parse_type(0).filter(|_| has_only_names) {
                 Some(body) => _ = self.types.entry(name.into()).or_insert(Definition { clause, body }),
                 None => self.unparsed += 1,
             }

@@ -20,6 +20,8 @@ pub enum Error {
     Request(String),
     #[error("{0} failed: {1}")]
     Prover(&'static str, String),
+    #[error("interrupted")]
+    Interrupted,
     #[error(transparent)]
     Store(#[from] cellwitness_store::Error),
     #[error(transparent)]

@@ -7,7 +7,8 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result};
+use crate::names::{identity, plain};
+use crate::{Error, Result, json_lines};
 
 /// Shows and parses a unit enumeration by its JSON name.
 macro_rules! named_as_in_json {
@@ -176,7 +177,7 @@ pub struct FlowStep {
     pub alternative: bool,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Graph {
     pub edges: Vec<Edge>,
     pub messages: Vec<Message>,
@@ -184,6 +185,8 @@ pub struct Graph {
     pub flows: Vec<Flow>,
     /// ASN.1 definitions that were too damaged to read.
     pub unparsed_definitions: usize,
+    /// The text holds far more than any real standard, and the search stopped at a limit.
+    pub is_cut_short: bool,
 }
 
 /// One JSON line of a graph.
@@ -194,8 +197,9 @@ pub enum Record {
     Definition(Message),
     Rule(Rule),
     Flow(Flow),
-    #[serde(other, skip_serializing)]
-    Other,
+    /// `refine` prints these before its graph.
+    #[serde(rename = "observation", alias = "result")]
+    Evidence,
 }
 
 #[derive(Debug, Serialize)]
@@ -205,31 +209,10 @@ pub enum Change {
     Removed(Edge),
 }
 
-/// A name without its case and punctuation. The marks of `RES*` and `CK'` are part of the name.
-pub fn plain(name: &str) -> String {
-    name.chars().filter(|&c| c.is_alphanumeric() || c == '*' || c == '\'').flat_map(char::to_lowercase).collect()
-}
-
-/// The same for any spelling of one name: TS 33.501 writes `NAS Security Mode Command`.
-pub(crate) fn identity(name: &str) -> String {
-    plain(name.strip_prefix("NAS ").filter(|rest| rest.contains(' ')).unwrap_or(name))
-}
-
-/// The records of a file of JSON lines. Errors name the line.
-pub fn json_lines<T: serde::de::DeserializeOwned>(bytes: &[u8], path: &Path) -> Result<Vec<T>> {
-    let text = encoding_rs::UTF_8.decode(bytes).0;
-    let record = |(at, line): (usize, &str)| {
-        // Escaped control characters would reach the terminal as real ones.
-        let line = regex!(r"(\\\\)|\\(?:[bfnrt]|u00[0189][[:xdigit:]])|[\x7f-\x9f]").replace_all(line, "$1");
-        serde_json::from_str(&line).map_err(|error| Error::Line(path.into(), at + 1, error.to_string()))
-    };
-    text.lines().enumerate().filter(|(_, line)| !line.trim().is_empty()).map(record).collect()
-}
-
 impl Graph {
     /// Whether `bytes` are a graph's JSON lines rather than a specification.
     pub fn is_json(bytes: &[u8]) -> bool {
-        encoding_rs::UTF_8.decode(&bytes[..bytes.len().min(64)]).0.trim_start().starts_with("{\"")
+        regex!(r#"^\s*\{\s*""#).is_match(&encoding_rs::UTF_8.decode(&bytes[..bytes.len().min(1024)]).0)
     }
 
     pub fn from_json(bytes: &[u8], path: &Path) -> Result<Self> {
@@ -240,7 +223,7 @@ impl Graph {
                 Record::Definition(message) => graph.messages.push(message),
                 Record::Rule(rule) => graph.rules.push(rule),
                 Record::Flow(flow) => graph.flows.push(flow),
-                Record::Other => {}
+                Record::Evidence => {}
             }
         }
         Ok(graph)
@@ -276,6 +259,7 @@ impl Graph {
         self.rules.extend(other.rules);
         self.flows.extend(other.flows);
         self.unparsed_definitions += other.unparsed_definitions;
+        self.is_cut_short |= other.is_cut_short;
     }
 
     /// Removes an edge, however its names are spelt.

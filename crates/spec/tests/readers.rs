@@ -7,7 +7,7 @@ use proptest::test_runner::RngSeed;
 use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
 
-const MINIATURE: &str = include_str!("../../../tests/spec/miniature.md");
+const MINIATURE: &str = include_str!("miniature.md");
 const BODY: &str = "word/document.xml";
 const XML: &str = r#"<w:document><w:body>
 <w:p><w:pPr><w:pStyle w:val="TOC1"/></w:pPr><w:r><w:t>5.1 Keys 12</w:t></w:r></w:p>
@@ -36,7 +36,10 @@ fn every_format_and_encoding_gives_the_same_edge() {
         (zipped(BODY, XML.as_bytes()), "5.1\tKeys\t12\r\n5.1\tKeys\r\n1>\tderive the KRRCint from the KgNB;\r\n");
     let utf_16: Vec<u8> = "\u{feff}".encode_utf16().chain(export.encode_utf16()).flat_map(u16::to_le_bytes).collect();
     let markdown = "## 5.1 Keys\n\n1\\> derive the K~RRCint~ from the K<sub>gNB</sub>;";
-    for bytes in [&zipped("38331.docx", &docx), &docx, export.as_bytes(), &utf_16, markdown.as_bytes()] {
+    let old_mac = format!("Title\r{}", markdown.replace('\n', "\r"));
+    for bytes in
+        [&zipped("38331.docx", &docx), &docx, export.as_bytes(), &utf_16, markdown.as_bytes(), old_mac.as_bytes()]
+    {
         let edges: Vec<_> =
             read(bytes).unwrap().edges.iter().map(|edge| format!("{edge} in {}", edge.clause)).collect();
         assert_eq!(edges, ["KgNB -generate-> KRRCint in 5.1"]);
@@ -60,10 +63,46 @@ fn unpacked_size_is_limited_whatever_the_archive_declares() {
         archive
     };
     for name in [BODY, "part.docx"] {
-        assert!(refusal(&declaring(name, 513 << 20)).contains("more than 512 MB"));
+        assert!(refusal(&declaring(name, 257 << 20)).contains("more than 256 MB"));
         assert!(refusal(&declaring(name, 40)).contains("damaged"));
     }
     assert!(refusal(&vec![b'a'; (64 << 20) + 1]).contains("more than 64 MB of text"));
+}
+
+#[test]
+fn lines_and_clauses_are_limited() {
+    let breaks = format!("<w:p><w:r>{}</w:r></w:p>", "<w:br/>".repeat(2_000_001));
+    for bytes in [zipped(BODY, breaks.as_bytes()), format!("# 1 A\n{}", "|".repeat(2_000_000)).into()] {
+        assert!(refusal(&bytes).contains("more than 2000000 lines"));
+    }
+    assert!(refusal("# 1 A\n".repeat(100_001).as_bytes()).contains("more than 100000 clauses"));
+}
+
+#[test]
+fn text_that_multiplies_is_cut_short() {
+    let each = |count, text: &dyn Fn(usize) -> String| (0..count).map(text).collect::<String>();
+    let keys = |letter: char| each(24, &|at| format!("K{at:02}{letter}, "));
+    let pairs = format!("Derive {} from {}\n", keys('F'), keys('P')).repeat(1000);
+    let (fields, aliases) = (each(800, &|at| format!("f{at} NULL,")), each(800, &|at| format!("T{at} ::= Big\n")));
+    let types = format!("-- ASN1START\nBig ::= SEQUENCE {{ {fields} }}\n{aliases}");
+    for text in [pairs, types, each(501, &|at| format!("See the Same word{at} IE\n"))] {
+        assert!(read(format!("# 1 A\n{text}").as_bytes()).unwrap().is_cut_short);
+    }
+    assert!(!read(MINIATURE.as_bytes()).unwrap().is_cut_short);
+}
+
+#[test]
+fn long_names_and_hidden_characters_do_not_reach_the_graph() {
+    let long = "A".repeat(70_000);
+    let text = format!(
+        "# 1 \u{202e}A\nDerive the KgNB from the KAMF\u{1b}\u{202e}\u{ffff}.\n-- ASN1START\nT ::= SET {{ {long} NULL }}"
+    );
+    let graph = read(text.as_bytes()).unwrap();
+    assert_eq!(graph.edges.iter().map(|edge| &edge.evidence).collect::<Vec<_>>(), ["Derive the KgNB from the KAMF."]);
+    assert_eq!(graph.unparsed_definitions, 1);
+    let saved = String::from_utf8(saved_graph()).unwrap().replace("RRCSetupRequest", &long);
+    let graph = Graph::from_json(saved.as_bytes(), "spec".as_ref()).unwrap();
+    assert!(draw::flow_text(&graph, &graph.flows).contains(&long));
 }
 
 /// `original` with some stretches cut out and some troublesome text put in.

@@ -7,8 +7,9 @@ use anyhow::{Result, bail, ensure};
 use cellwitness_spec::cal::{AttentionMap, Cal};
 use cellwitness_spec::{Change, Edge, Graph, Relation, draw};
 
+use super::inputs::{Inputs, Sources};
 use super::model::Model;
-use super::{Inputs, Sources, check_outputs, write_lines, write_to, write_typed};
+use super::outputs::{Sink, write_lines, write_typed};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -50,11 +51,12 @@ enum Format {
 
 pub fn run(arguments: Arguments) -> Result<()> {
     let read = arguments.sources.specs.iter().chain(&arguments.diff).chain(&arguments.model.model);
-    check_outputs(&[arguments.output.as_ref()], read)?;
+    let [sink] = Sink::open_all([arguments.output.as_ref()], read)?;
+    let sink = sink.unwrap_or(Sink::Stdout);
     let (inputs, cal) = (arguments.sources.open()?, arguments.model.open()?);
     if let (Some(cal), [source, destination]) = (&cal, &arguments.attention[..]) {
         let map = cal.attention(&inputs.documents, &arguments.sources.selection(), [source, destination])?;
-        return write_to(arguments.output.as_deref(), |out| write_attention(out, &map, arguments.format));
+        return sink.write(|out| write_attention(out, &map, arguments.format));
     }
     let graph = arguments.graph_of(&inputs, cal.as_ref())?;
     let older = arguments
@@ -62,7 +64,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
         .as_ref()
         .map(|path| arguments.graph_of(&Inputs::open(std::slice::from_ref(path))?, cal.as_ref()))
         .transpose()?;
-    write_to(arguments.output.as_deref(), |out| match older {
+    sink.write(|out| match older {
         Some(older) => write_changes(out, &graph.changes_since(&older), arguments.format),
         None if arguments.flow => write_flows(out, &graph, arguments.format),
         None => write_graph(out, &graph, arguments.format),
@@ -108,21 +110,21 @@ fn write_graph(out: &mut dyn Write, graph: &Graph, format: Format) -> Result<()>
 }
 
 fn write_edge(out: &mut dyn Write, prefix: &str, edge: &Edge) -> std::io::Result<()> {
-    let line = format!(
+    writeln!(
+        out,
         "{prefix}{:<64} {:.2}  {:<20} {}: {}",
         edge.to_string(),
         edge.confidence,
         edge.reference(),
         edge.status.map_or(edge.basis.to_string(), |status| format!("{}, {status}", edge.basis)),
         edge.evidence
-    );
-    writeln!(out, "{line}")
+    )
 }
 
 fn write_flows(out: &mut dyn Write, graph: &Graph, format: Format) -> Result<()> {
     ensure!(!graph.flows.is_empty(), "the selected clauses describe no procedure that sends messages");
     match format {
-        Format::Text => graph.flows.iter().try_for_each(|flow| writeln!(out, "{}", draw::flow_text(graph, flow)))?,
+        Format::Text => write!(out, "{}", draw::flow_text(graph, &graph.flows))?,
         Format::Jsonl => write_typed(out, "flow", &graph.flows)?,
         Format::Svg => write!(out, "{}", draw::flow_svg(graph, &graph.flows))?,
         Format::Dot | Format::Rules => bail!("--flow is written as text, jsonl or svg"),

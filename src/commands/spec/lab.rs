@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use cellwitness_lab::{Experiment, Lab};
 use cellwitness_spec::{json_lines, read_file};
+use rayon::prelude::*;
 
-use super::{write_to, write_typed};
+use super::outputs::{Sink, write_typed};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -20,11 +21,12 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { experiments, seed }: Arguments) -> Result<()> {
-    write_to(None, |out| perform(out, &read_file(&experiments)?, &experiments, seed))
+    Sink::Stdout.write(|out| perform(out, &read_file(&experiments)?, &experiments, seed))
 }
 
 /// `path` is the name that errors use.
 pub fn perform(out: &mut dyn Write, experiments: &[u8], path: &Path, seed: u64) -> Result<()> {
     let (experiments, lab) = (json_lines::<Experiment>(experiments, path)?, Lab::new(seed));
-    write_typed(out, "result", experiments.iter().map(|experiment| lab.perform(experiment)))
+    let results: Vec<_> = experiments.par_iter().map(|experiment| lab.perform(experiment)).collect();
+    write_typed(out, "result", results)
 }

@@ -1,13 +1,14 @@
 //! The options that bring CAL into a command, and its progress bar.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use cellwitness_spec::cal::{Cal, Progress};
 use cellwitness_spec::{Graph, Selection};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use super::Inputs;
+use super::inputs::Inputs;
 
 #[derive(clap::Args)]
 pub struct Gpt2 {
@@ -35,7 +36,7 @@ pub struct Model {
 impl Model {
     pub fn open(&self) -> Result<Option<Cal>> {
         let open = |path: &PathBuf| Cal::open(path, self.gpt2.gpt2.as_deref(), self.gpt2.cache.as_deref());
-        Ok(self.model.as_ref().map(open).transpose()?)
+        self.model.as_ref().map(|path| finding_gpt2(|| open(path))).transpose()
     }
 
     pub fn graph(&self, cal: Option<&Cal>, inputs: &Inputs, selection: &Selection) -> Result<Graph> {
@@ -44,6 +45,13 @@ impl Model {
         let extract = if self.model_only { Cal::graph } else { Cal::graph_with_rules };
         inputs.graph_by(selection, |document| with_progress(|progress| extract(cal, document, selection, progress)))
     }
+}
+
+pub fn finding_gpt2<T>(work: impl FnOnce() -> cellwitness_spec::Result<T>) -> Result<T> {
+    let spinner = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
+    spinner.set_message("finding GPT-2, which is downloaded on first use");
+    spinner.enable_steady_tick(Duration::from_millis(200));
+    Ok(work()?)
 }
 
 pub fn with_progress<T>(work: impl FnOnce(Progress) -> cellwitness_spec::Result<T>) -> Result<T> {

@@ -9,8 +9,10 @@ use cellwitness_spec::refine::{self, Evidence, Ruling};
 use cellwitness_spec::{Graph, Selection, Status, read_file};
 use cellwitness_wire::transport::Dissector;
 
+use super::inputs::Sources;
 use super::model::{Model, with_progress};
-use super::{Format, Sources, check_outputs, lab, write_lines, write_to, write_typed};
+use super::outputs::{Sink, write_lines, write_typed};
+use super::{Format, lab};
 use crate::captures::Captures;
 
 #[derive(clap::Args)]
@@ -54,7 +56,9 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Result<()> {
     let Arguments { sources, captures, evidence: files, model, .. } = &arguments;
     let outputs = [&arguments.experiments, &arguments.output, &arguments.labels, &arguments.trained];
-    check_outputs(&outputs.map(Option::as_ref), sources.specs.iter().chain(captures).chain(files).chain(&model.model))?;
+    let read = sources.specs.iter().chain(captures).chain(files).chain(&model.model);
+    let [experiments, output, labels_output, trained] = Sink::open_all(outputs.map(Option::as_ref), read)?;
+    ensure!(trained.is_none_or(|sink| !sink.is_stdout()), "a model goes to a file, not to standard output");
     let (inputs, cal, selection) = (sources.open()?, model.open()?, sources.selection());
     let observer = observe(captures)?;
     let (whole, mut graph) = (inputs.graph(&Selection::default())?, model.graph(cal.as_ref(), &inputs, &selection)?);
@@ -64,9 +68,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let (mut planned, mut gathered) = (Vec::new(), Vec::new());
     write_typed(&mut planned, "experiment", refine::experiments(&graph, arguments.below))?;
     write_typed(&mut gathered, "observation", observer.observations())?;
-    if let Some(path) = &arguments.experiments {
-        write_to(Some(path), |out| Ok(out.write_all(&planned)?))?;
-    } else if files.is_empty() && !arguments.no_lab {
+    if experiments.is_none() && files.is_empty() && !arguments.no_lab {
         lab::perform(&mut gathered, &planned, "the experiments".as_ref(), arguments.seed)?;
     }
     let mut evidence = Evidence::default();
@@ -77,22 +79,25 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let rulings = refine::apply(&mut graph, &whole, &evidence);
 
     let labels: Vec<_> = rulings.iter().filter_map(Ruling::label).collect();
-    if let Some(path) = &arguments.output {
-        write_to(Some(path), |out| write_lines(out, graph.records()))?;
-    }
-    if let Some(path) = &arguments.labels {
-        write_to(Some(path), |out| write_typed(out, "label", &labels))?;
-    }
+    let (mut corrected, mut labelled) = (Vec::new(), Vec::new());
+    write_lines(&mut corrected, graph.records())?;
+    write_typed(&mut labelled, "label", &labels)?;
     if let (Some(mut cal), Some(path)) = (cal, &arguments.trained) {
         let used = with_progress(|progress| cal.learn(&inputs.documents, &selection, labels, progress))?;
         cal.save(path)?;
         eprintln!("wrote {}, trained on with the {used} labels whose two names share a passage", path.display());
     }
-    if outputs.into_iter().flatten().any(|path| path == "-") {
+    let results = [(experiments, &planned), (output, &corrected), (labels_output, &labelled)];
+    let mut results: Vec<_> = results.into_iter().filter_map(|(sink, bytes)| Some((sink?, bytes))).collect();
+    let is_stdout_taken = results.iter().any(|(sink, _)| sink.is_stdout());
+    // Files go first, since a closed pipe ends the command.
+    results.sort_by_key(|(sink, _)| sink.is_stdout());
+    results.into_iter().try_for_each(|(sink, bytes)| sink.write(|out| Ok(out.write_all(bytes)?)))?;
+    if is_stdout_taken {
         return Ok(());
     }
-    write_to(None, |out| match arguments.format {
-        Format::Jsonl => out.write_all(&gathered).map_err(Into::into).and_then(|()| write_lines(out, graph.records())),
+    Sink::Stdout.write(|out| match arguments.format {
+        Format::Jsonl => Ok([gathered, corrected].iter().try_for_each(|lines| out.write_all(lines))?),
         Format::Text => write_text(out, &observer, &rulings, &graph),
     })
 }

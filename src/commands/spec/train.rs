@@ -7,8 +7,10 @@ use anyhow::{Result, ensure};
 use cellwitness_spec::cal::{DEFAULT_GPT2, Encoder, Label, Options, Score, Size, Training};
 use cellwitness_spec::{draw, json_lines, read_file};
 
-use super::model::{Gpt2, with_progress};
-use super::{Format, Sources, check_outputs, write_to, write_typed};
+use super::Format;
+use super::inputs::Sources;
+use super::model::{Gpt2, finding_gpt2, with_progress};
+use super::outputs::{Sink, write_typed};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -63,7 +65,11 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Result<()> {
     let Arguments { sources, labels, judge, gpt2, width, layers, heads, epochs, rate, weight_floor, seed, .. } =
         &arguments;
-    check_outputs(&[Some(&arguments.output), arguments.roc.as_ref()], sources.specs.iter().chain(labels).chain(judge))?;
+    ensure!(arguments.output.as_os_str() != "-", "a model goes to a file, not to standard output");
+    let [_, roc] = Sink::open_all(
+        [Some(&arguments.output), arguments.roc.as_ref()],
+        sources.specs.iter().chain(labels).chain(judge),
+    )?;
     let inputs = sources.open()?;
     ensure!(
         inputs.documents.len() == sources.specs.len(),
@@ -83,14 +89,14 @@ pub fn run(arguments: Arguments) -> Result<()> {
     };
     training.options.check()?;
     let source = gpt2.gpt2.as_deref().unwrap_or(DEFAULT_GPT2);
-    let encoder = Encoder::open(source, arguments.gpt2_layers, gpt2.cache.as_deref())?;
+    let encoder = finding_gpt2(|| Encoder::open(source, arguments.gpt2_layers, gpt2.cache.as_deref()))?;
     let (cal, scores) = with_progress(|progress| training.run(encoder, progress))?;
     cal.save(&arguments.output)?;
     eprintln!("wrote {}", arguments.output.display());
-    if let Some(path) = &arguments.roc {
-        write_to(Some(path), |out| Ok(write!(out, "{}", draw::roc_svg(&scores))?))?;
+    if let Some(sink) = roc {
+        sink.write(|out| Ok(write!(out, "{}", draw::roc_svg(&scores))?))?;
     }
-    write_to(None, |out| match arguments.format {
+    Sink::Stdout.write(|out| match arguments.format {
         Format::Jsonl => write_typed(out, "score", &scores),
         Format::Text => write_table(out, &scores, judge.is_some()),
     })

@@ -7,10 +7,13 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 use cellwitness_spec::verify::{self, Flows, Outcome, Property, Prover, ProverKind, Verdict};
 use cellwitness_spec::{Edge, Relation, Selection};
-use indicatif::ProgressBar;
+use indicatif::{ProgressBar, ProgressFinish};
 use rayon::prelude::*;
 
-use super::{Format, Sources, check_outputs, write_to, write_typed};
+use super::Format;
+use super::inputs::Sources;
+use super::outputs::{Sink, write_typed};
+use crate::signals;
 
 /// Where the models go when there is no prover to take them.
 const DEFAULT_FOLDER: &str = "spec-models";
@@ -67,7 +70,7 @@ fn edge(text: &str) -> Result<(String, Relation, String), String> {
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {
-    check_outputs(&[arguments.report.as_ref()], arguments.sources.specs.iter().chain(&arguments.flows))?;
+    let [report] = Sink::open_all([arguments.report.as_ref()], arguments.sources.specs.iter().chain(&arguments.flows))?;
     // A procedure's protection is stated all over the document, so `--clauses` selects procedures and not edges.
     let mut graph = arguments.sources.open()?.graph(&Selection::default())?;
     graph.edges.retain(Edge::stands);
@@ -89,19 +92,26 @@ pub fn run(arguments: Arguments) -> Result<()> {
         }
         eprintln!("no prover is on PATH, so every verdict is unknown; install one:{advice}");
     }
-    let progress = ProgressBar::new(cases.len() as u64);
+    // Ctrl-C must not leave a prover running.
+    signals::listen()?;
+    let progress = ProgressBar::new(cases.len() as u64).with_finish(ProgressFinish::AndClear);
     let proved =
         cases.par_iter().map(|case| case.verdicts(prover.as_ref(), !arguments.no_fixes).inspect(|_| progress.inc(1)));
     let verdicts = proved.collect::<Result<Vec<_>, _>>()?;
     progress.finish_and_clear();
-    if let Some(path) = &arguments.report {
+    if let Some(sink) = report {
         let page = cellwitness_report::page("What the specification protects", &verify::report(&cases, &verdicts));
-        write_to(Some(path), |out| Ok(out.write_all(page.as_bytes())?))?;
+        sink.write(|out| Ok(out.write_all(page.as_bytes())?))?;
     }
-    write_to(None, |out| match arguments.format {
+    Sink::Stdout.write(|out| match arguments.format {
         Format::Jsonl => write_typed(out, "verdict", verdicts.iter().flatten()),
         Format::Text if prover.is_none() => Ok(()),
-        Format::Text => write_text(out, &verdicts),
+        Format::Text => {
+            // A flow file's names could steer the terminal.
+            let mut text = anstream::StripStream::new(Vec::new());
+            write_text(&mut text, &verdicts)?;
+            Ok(out.write_all(&text.into_inner())?)
+        }
     })
 }
 
@@ -111,9 +121,9 @@ impl Arguments {
     }
 
     fn find_prover(&self) -> Option<Prover> {
-        self.wanted_provers().into_iter().find_map(|kind| match self.prover_path.clone() {
-            Some(program) => Some(Prover { kind, program, timeout: self.timeout }),
-            None => Prover::find(kind, self.timeout),
+        self.wanted_provers().into_iter().find_map(|kind| {
+            let program = self.prover_path.clone().or_else(|| kind.find())?;
+            Some(Prover { kind, program, timeout: self.timeout, is_stopping: signals::is_stopping })
         })
     }
 }

@@ -1,4 +1,4 @@
-//! Finds GPT-2, and runs it once for each passage: the result is kept on disk.
+//! Runs GPT-2 once for each passage: the result is kept on disk.
 
 use std::fs::{self, File};
 use std::io::Read;
@@ -6,18 +6,20 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use cellwitness_learn::nn::Tensor;
-use cellwitness_store::{Access, AtomicFile, write_atomically};
-use hf_hub::Cache;
+use cellwitness_store::{Access, write_atomically};
 use serde::Deserialize;
 use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128_with_seed};
 
 use super::gpt2::Gpt2;
+use super::hub::file_of;
 use crate::{Error, Result};
 
 pub const DEFAULT_GPT2: &str = "openai-community/gpt2";
 /// States are stored as one byte each, in steps of 1/16 of their inverse hyperbolic sine. That tames the few
 /// dimensions in which GPT-2 reaches the thousands.
 const STEPS: f32 = 16.0;
+/// The largest GPT-2 has 1,600.
+const MAX_WIDTH: usize = 4096;
 
 #[derive(Deserialize)]
 struct Config {
@@ -47,6 +49,9 @@ impl Encoder {
         let [config_path, weights] = [file_of(source, "config.json")?, file_of(source, "model.safetensors")?];
         let config: Config = serde_json::from_slice(&crate::read_file(&config_path)?)
             .map_err(|error| Error::Damaged(config_path, format!("it is not the configuration of a GPT-2: {error}")))?;
+        if !(1..=MAX_WIDTH).contains(&config.n_embd) {
+            return Err(Error::Request(format!("{source} must have a width from 1 to {MAX_WIDTH}")));
+        }
         if !(1..=config.n_layer).contains(&layers) {
             return Err(Error::Request(format!("{source} has {} layers, so {layers} cannot be used", config.n_layer)));
         }
@@ -90,8 +95,7 @@ impl Encoder {
     }
 
     fn network(&self) -> Result<&Gpt2> {
-        let load =
-            || Gpt2::new(&fs::read(&self.weights).map_err(|error| error.to_string())?, self.config.n_head, self.layers);
+        let load = || Gpt2::open(&self.weights, self.config.n_head, self.layers).map_err(|error| error.to_string());
         self.network.get_or_init(load).as_ref().map_err(|cause| Error::Damaged(self.weights.clone(), cause.clone()))
     }
 }
@@ -100,42 +104,4 @@ impl Encoding {
     pub fn tensor(&self, tokens: usize) -> Tensor {
         Tensor::new(self.0.iter().map(|&step| f32::from(step as i8) / STEPS).collect(), tokens, self.0.len() / tokens)
     }
-}
-
-fn file_of(source: &str, name: &str) -> Result<PathBuf> {
-    if Path::new(source).is_dir() {
-        return Ok(Path::new(source).join(name));
-    }
-    let failed = |cause: String| {
-        let advice = "give --gpt2 a folder with config.json and model.safetensors";
-        Error::Request(format!("cannot get {name} of {source}: {cause}; {advice}"))
-    };
-    if !regex!(r"^\w[\w.-]*(/\w[\w.-]*)?$").is_match(source) {
-        return Err(failed("there is no such folder".into()));
-    }
-    let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
-    let cache = variable("HF_HUB_CACHE").map_or_else(Cache::from_env, |folder| Cache::new(folder.into()));
-    let own = cache.path().join(format!("cellwitness--{}--{name}", source.replace('/', "--")));
-    if let Some(path) = cache.model(source.into()).get(name).or_else(|| own.is_file().then(|| own.clone())) {
-        return Ok(path);
-    }
-    if variable("HF_HUB_OFFLINE").is_some_and(|value| regex!("(?i)^(1|on|yes|true)$").is_match(&value)) {
-        return Err(failed("it is not in the cache, and HF_HUB_OFFLINE is set".into()));
-    }
-    // A plain request, since hf-hub's own download needs headers that mirrors of the hub leave out.
-    let endpoint = variable("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".into());
-    let url = format!("{}/{source}/resolve/main/{name}", endpoint.trim_end_matches('/'));
-    let mut request = ureq::AgentBuilder::new().try_proxy_from_env(true).build().get(&url);
-    if let Some(token) = variable("HF_TOKEN").or_else(|| cache.token()) {
-        request = request.set("Authorization", &format!("Bearer {token}"));
-    }
-    let mut body = request.call().map_err(|error| failed(error.to_string()))?.into_reader();
-    let mut save = || {
-        std::fs::create_dir_all(cache.path())?;
-        let mut file = AtomicFile::create(&own, Access::Shared)?;
-        std::io::copy(&mut body, &mut file)?;
-        file.commit()
-    };
-    save().map_err(|error| failed(error.to_string()))?;
-    Ok(own)
 }

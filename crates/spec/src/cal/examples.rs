@@ -10,7 +10,7 @@ use super::encoder::Encoding;
 use super::passage::{self, Pair, Passage};
 use super::{Encoder, Progress, each};
 use crate::extract::{Kind, Reading};
-use crate::graph::identity;
+use crate::names::identity;
 use crate::{Edge, Error, Relation, Result, Selection};
 
 /// How many related pairs, and how many of each sort of unrelated ones, a passage gives to one step.

@@ -1,7 +1,11 @@
 //! GPT-2's forward pass, from the `model.safetensors` that Hugging Face publishes.
 
+use std::io;
+use std::path::Path;
+
 use cellwitness_learn::nn::{Activation, Tensor};
-use safetensors::{Dtype, SafeTensors};
+
+use super::weights::WeightFile;
 
 /// Queries are taken this many at a time, so that little is spent on the keys that lie in their future.
 const QUERY_BLOCK: usize = 96;
@@ -27,31 +31,16 @@ pub struct Gpt2 {
 
 impl Gpt2 {
     /// Loads the first `layers` blocks.
-    pub fn new(safetensors: &[u8], heads: usize, layers: usize) -> Result<Self, String> {
-        let file = SafeTensors::deserialize(safetensors).map_err(|error| error.to_string())?;
-        let matrix = |name: &str, shape: [Option<usize>; 2]| {
-            let view = file.tensor(name).or_else(|_| file.tensor(&format!("transformer.{name}")));
-            let view = view.map_err(|_| format!("it has no tensor {name}"))?;
-            let found = match *view.shape() {
-                [columns] => [1, columns],
-                [rows, columns] => [rows, columns],
-                _ => [0, 0],
-            };
-            let fits =
-                found.iter().zip(shape).all(|(&size, wanted)| size > 0 && wanted.is_none_or(|only| only == size));
-            if view.dtype() != Dtype::F32 || !fits {
-                return Err(format!("{name} is not a matrix of 32-bit floats of the right size"));
-            }
-            let values = view.data().as_chunks().0.iter().map(|bytes| f32::from_le_bytes(*bytes));
-            Ok(Tensor::new(values.collect(), found[0], found[1]))
-        };
+    pub fn open(path: &Path, heads: usize, layers: usize) -> io::Result<Self> {
+        let file = WeightFile::open(path)?;
+        let matrix = |name: &str, shape| file.matrix(name, shape);
         let words = matrix("wte.weight", [Some(super::passage::VOCABULARY), None])?;
         let (width, positions) = (words.columns(), matrix("wpe.weight", [None, Some(words.columns())])?);
         if !width.is_multiple_of(heads) || positions.rows() < super::passage::MAX_TOKENS {
-            return Err("its heads do not divide its width, or its window is too short".into());
+            return Err(io::Error::other("its heads do not divide its width, or its window is too short"));
         }
         let block = |layer| {
-            let affine = |name: &str, rows, columns| -> Result<Affine, String> {
+            let affine = |name: &str, rows, columns| -> io::Result<Affine> {
                 let part = |part, rows| matrix(&format!("h.{layer}.{name}.{part}"), [Some(rows), Some(columns)]);
                 Ok([part("weight", rows)?, part("bias", 1)?])
             };
@@ -64,7 +53,7 @@ impl Gpt2 {
                 narrow: affine("mlp.c_proj", 4 * width, width)?,
             })
         };
-        Ok(Self { words, positions, heads, blocks: (0..layers).map(block).collect::<Result<_, String>>()? })
+        Ok(Self { words, positions, heads, blocks: (0..layers).map(block).collect::<io::Result<_>>()? })
     }
 
     /// One row for each token: what `transformers` calls `hidden_states[layers]`, without the final norm.

@@ -4,10 +4,12 @@
 mod encoder;
 mod examples;
 mod gpt2;
+mod hub;
 mod metrics;
 mod network;
 mod passage;
 mod train;
+mod weights;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -26,7 +28,7 @@ use self::network::{Architecture, Network};
 use self::passage::{Pair, Passage};
 pub use self::train::{Options, Training};
 use crate::extract::Reading;
-use crate::graph::identity;
+use crate::names::identity;
 use crate::{Basis, Document, Edge, Error, Graph, Relation, Result, Selection};
 
 const SECTION: &str = "cal";

@@ -14,8 +14,7 @@ const INPUT_DROPOUT: f32 = 0.3;
 /// The LSTM that reads without GPT-2 learns one vector for each remainder of a token's number.
 const WORD_BUCKETS: usize = 4093;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Architecture {
     Cal,
     /// The paper's baselines, with an LSTM in place of attention.

@@ -14,7 +14,7 @@ use super::examples::{Example, Label, Labelled, gather};
 use super::network::Architecture;
 use super::{Cal, Encoder, Head, Probabilities, Progress, Score, Size, pool};
 use crate::extract::Reading;
-use crate::graph::identity;
+use crate::names::identity;
 use crate::{Document, Error, Relation, Result, Selection};
 
 /// One clause in this many is held out.

@@ -37,7 +37,7 @@ pub fn roc_svg(scores: &[Score]) -> String {
 }
 
 impl AttentionMap {
-    pub fn heading(&self) -> String {
+    fn heading(&self) -> String {
         let rated: Vec<_> = self.probabilities.iter().map(|(relation, sure)| format!("{relation} {sure:.2}")).collect();
         format!("{} -> {} in {}\n{}", self.source, self.destination, self.reference, rated.join(", "))
     }

@@ -25,7 +25,7 @@ struct Arrow<'a> {
 
 impl Relation {
     /// Okabe and Ito's palette, which colour-blind readers can tell apart.
-    pub fn colour(self) -> &'static str {
+    fn colour(self) -> &'static str {
         ["#0072b2", "#009e73", "#d55e00", "#cc79a7", "#999999", "#e69f00"][self as usize]
     }
 }
@@ -81,7 +81,7 @@ fn tooltip(edge: &Edge) -> String {
 }
 
 /// An SVG picture being written. All text passes through [`escape`].
-pub(crate) struct Canvas(String);
+struct Canvas(String);
 
 impl Canvas {
     pub fn new(width: f64, height: f64) -> Self {
@@ -126,7 +126,7 @@ impl Canvas {
     }
 }
 
-pub(crate) fn text_width(text: &str) -> f64 {
+fn text_width(text: &str) -> f64 {
     text.chars().count() as f64 * CHARACTER
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use crate::limits::MAX_NAME;
 use crate::{Clause, Direction, Document, Message, Protocol, plain};
 
 pub fn messages(document: &Document) -> Vec<Message> {
@@ -32,6 +33,7 @@ pub fn messages(document: &Document) -> Vec<Message> {
             }
         }
     }
+    messages.retain(|message| message.name.len() <= MAX_NAME);
     messages
 }
 

@@ -3,6 +3,7 @@
 use super::sentence::is_denied;
 use super::{Found, Ground, Kind, Reading, Sentence};
 use crate::Relation;
+use crate::limits::MAX_STEPS;
 
 const OUTPUTS: [Kind; 2] = [Kind::Key, Kind::Token];
 const INPUTS: [Kind; 4] = [Kind::Key, Kind::Token, Kind::Counter, Kind::Field];
@@ -27,8 +28,12 @@ pub fn add(reading: &Reading, clause: usize, sentences: &[Sentence], found: &mut
             found.add_all(&sentence.within(&parameter[1], &INPUTS), Relation::Generate, &function, ground);
         }
         if let Some(token) = shape!(r"^set the (<T\d+>) to .* calculated:$").captures(&sentence.shape) {
-            let steps = reading.document.clauses[clause].substeps(sentence.paragraph).count();
-            for step in sentences[at + 1..].iter().take_while(|step| step.paragraph <= sentence.paragraph + steps) {
+            let steps = reading.document.clauses[clause].substeps(sentence.paragraph).take(MAX_STEPS).count();
+            for step in sentences[at + 1..]
+                .iter()
+                .take(MAX_STEPS)
+                .take_while(|step| step.paragraph <= sentence.paragraph + steps)
+            {
                 let input = shape!(r"^over .*(<F\d+>)|^with the (<K\d+>)").captures(&step.shape);
                 let inputs = input.map_or(Vec::new(), |input| step.within(input.extract::<1>().1[0], &INPUTS));
                 found.add_all(

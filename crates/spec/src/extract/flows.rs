@@ -1,21 +1,24 @@
 //! Message order, from the text: the figures that show it are pictures.
 
+use std::collections::HashSet;
+
 use super::permissions::is_mobility_management;
 use super::{Kind, Reading};
 use crate::clauses::{is_within, parent};
+use crate::limits::MAX_STEPS;
 use crate::{Clause, Flow, FlowStep, Protocol};
 
 /// A procedure is a clause with a subclause on its initiation.
 pub fn find(reading: &Reading) -> Vec<Flow> {
     let clauses = &reading.document.clauses;
     let initiations = clauses.iter().filter(|clause| regex!(r"(?i)\binitiation\b").is_match(&clause.title));
-    let mut procedures: Vec<&str> = initiations.filter_map(|clause| parent(&clause.number)).collect();
-    procedures.dedup();
-    procedures.into_iter().filter_map(|procedure| flow(reading, procedure)).collect()
+    let mut seen = HashSet::new();
+    let procedures = initiations.filter_map(|clause| parent(&clause.number)).filter(|number| seen.insert(*number));
+    procedures.filter_map(|procedure| flow(reading, procedure)).collect()
 }
 
 fn flow(reading: &Reading, procedure: &str) -> Option<Flow> {
-    let start = reading.document.clauses.iter().position(|clause| clause.number == procedure)?;
+    let start = reading.clause_place(procedure)?;
     let clauses = reading.document.clauses.iter().zip(&reading.sentences).skip(start);
     let is_main_line = |clause: &Clause| {
         parent(&clause.number) == Some(procedure) && !regex!("General|Abnormal").is_match(&clause.title)
@@ -45,7 +48,7 @@ fn flow(reading: &Reading, procedure: &str) -> Option<Flow> {
                 steps.iter().any(|step| step.alternative || step.message.to_lowercase().ends_with("complete"));
             let is_heading = in_title.as_ref().is_some_and(|mention| mention.name == message.name);
             let is_carried = message.protocol == Some(Protocol::Nas) && !is_mobility_management(reading, message);
-            if is_carried || is_over && !is_refusal && !is_heading {
+            if steps.len() == MAX_STEPS || is_carried || is_over && !is_refusal && !is_heading {
                 continue;
             }
             let alternative = is_over || is_refusal && !steps.is_empty();

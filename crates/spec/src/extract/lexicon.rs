@@ -1,9 +1,10 @@
 //! The identifiers of one document, and where a text mentions them.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use crate::asn1::{Schema, Type, without_release};
+use crate::limits::{MAX_NAME, MAX_NAMESAKES};
 use crate::{Document, Message, plain};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,6 +84,8 @@ pub struct Lexicon {
     phrases: HashMap<String, Vec<Phrase>>,
     /// One spelling for a field and the type named after it.
     spellings: HashMap<String, String>,
+    /// Some names were left out, at [`MAX_NAMESAKES`].
+    pub is_full: bool,
 }
 
 impl Lexicon {
@@ -100,13 +103,14 @@ impl Lexicon {
         for name in messages.iter().map(|message| &*message.name).chain(names.iter().copied()) {
             lexicon.spellings.entry(plain(name)).or_insert_with(|| name.into());
         }
+        let message_names: HashSet<&String> = messages.iter().map(|message| &message.name).collect();
         // A name such as `release` or `spare` is an English word too.
         for name in names
             .into_iter()
             .filter(|name| name.contains('-') || name.bytes().skip(1).any(|byte| byte.is_ascii_uppercase()))
         {
             let spelling = lexicon.spelling(name).to_owned();
-            if !messages.iter().any(|message| message.name == spelling) {
+            if !message_names.contains(&spelling) {
                 lexicon.insert(name, &spelling, Kind::by_convention(name).unwrap_or(Kind::Field), false);
             }
         }
@@ -141,7 +145,11 @@ impl Lexicon {
         let repeats = |phrase: &Phrase| {
             phrase.text == text || text.contains(' ') && phrase.kind == kind && phrase.text.eq_ignore_ascii_case(text)
         };
-        if !phrases.iter().any(repeats) {
+        if text.len() > MAX_NAME || phrases.iter().any(repeats) {
+            return;
+        }
+        self.is_full |= phrases.len() == MAX_NAMESAKES;
+        if !self.is_full {
             phrases.push(Phrase { text: text.into(), name: name.into(), kind, needs_suffix });
         }
     }

@@ -11,22 +11,24 @@ mod contents;
 mod definitions;
 mod derivation;
 mod flows;
+mod found;
+mod inference;
 mod lexicon;
 mod permissions;
 mod protection;
 mod sentence;
 mod structure;
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
+pub(crate) use found::excerpt;
+use found::{Found, Ground};
 pub(crate) use lexicon::{Kind, Lexicon, Mention};
 pub(crate) use sentence::Sentence;
 
 use crate::asn1::Schema;
-use crate::{Basis, Document, Edge, Graph, Message, Relation, Rule, Selection};
-
-/// Longer evidence is cut; its clause has the rest.
-const MAX_EVIDENCE: usize = 400;
+use crate::limits::MAX_SENTENCE_MEMORY;
+use crate::{Clause, Document, Edge, Graph, Message, Relation, Rule, Selection, grouped};
 
 /// A document with its identifiers found.
 pub(crate) struct Reading<'a> {
@@ -36,6 +38,21 @@ pub(crate) struct Reading<'a> {
     pub lexicon: Lexicon,
     /// For each clause, in order.
     pub sentences: Vec<Vec<Sentence>>,
+    is_cut_short: bool,
+    /// The place of the first message of each name, and the places of the clauses of each number.
+    message_places: HashMap<String, usize>,
+    clause_places: HashMap<&'a str, Vec<usize>>,
+}
+
+/// For each identifier, the places of the clauses that name it, in order.
+struct Naming<'a>(HashMap<&'a str, Vec<usize>>);
+
+impl Naming<'_> {
+    fn first_with_both(&self, one: &str, other: &str) -> Option<usize> {
+        let (one, other) = (self.0.get(one)?, self.0.get(other)?);
+        let (few, many) = if one.len() < other.len() { (one, other) } else { (other, one) };
+        few.iter().copied().find(|clause| many.binary_search(clause).is_ok())
+    }
 }
 
 impl<'a> Reading<'a> {
@@ -49,23 +66,46 @@ impl<'a> Reading<'a> {
         }
         let messages = definitions::messages(document);
         let lexicon = Lexicon::new(document, &schema, &messages);
-        let sentences = document.clauses.iter().map(|clause| sentence::split(clause, &lexicon)).collect();
-        Self { document, schema, messages, lexicon, sentences }
+        let mut room = MAX_SENTENCE_MEMORY;
+        let sentences = document.clauses.iter().map(|clause| sentence::split(clause, &lexicon, &mut room)).collect();
+        let is_cut_short = room == 0 || lexicon.is_full;
+        let message_places =
+            messages.iter().enumerate().rev().map(|(at, message)| (message.name.clone(), at)).collect();
+        let clause_places = grouped(document.clauses.iter().enumerate().map(|(at, clause)| (&*clause.number, at)));
+        Self { document, schema, messages, lexicon, sentences, is_cut_short, message_places, clause_places }
     }
 
     pub fn message(&self, name: &str) -> Option<&Message> {
-        self.messages.iter().find(|message| message.name == name)
+        self.message_places.get(name).map(|&at| &self.messages[at])
+    }
+
+    fn clause_place(&self, number: &str) -> Option<usize> {
+        self.clause_places.get(number)?.first().copied()
+    }
+
+    /// Every sentence, with the place of its clause.
+    fn each_sentence(&self) -> impl Iterator<Item = (usize, &Sentence)> {
+        self.sentences.iter().enumerate().flat_map(|(at, all)| all.iter().map(move |one| (at, one)))
+    }
+
+    fn naming(&self, is_wanted: impl Fn(&Clause) -> bool) -> Naming<'_> {
+        let clauses = self.sentences.iter().enumerate().filter(|(at, _)| is_wanted(&self.document.clauses[*at]));
+        let mut naming =
+            grouped(clauses.flat_map(|(at, all)| all.iter().flat_map(Sentence::names).map(move |name| (name, at))));
+        naming.values_mut().for_each(Vec::dedup);
+        Naming(naming)
     }
 
     pub fn graph(&self, selection: &Selection) -> Graph {
-        let mut found = Found { document: self.document, edges: Vec::new() };
+        let mut found = Found::new(self.document);
         let mut messages = self.messages.clone();
         structure::add(self, &mut messages, &mut found);
-        found.edges.extend(self.sentence_edges());
+        self.read_sentences(&mut found);
         let rules = permissions::add(self, &mut found);
-        protection::infer(self, &mut found);
+        inference::add(self, &mut found);
 
         let mut graph = Graph { messages, rules, unparsed_definitions: self.schema.unparsed, ..Graph::default() };
+        graph.is_cut_short = found.is_full() || self.is_cut_short;
         graph.flows = flows::find(self);
         graph.flows.retain(|flow| flow.steps.iter().any(|step| selection.contains(&flow.document, &step.clause)));
         graph.merge(Graph { edges: self.select(found.edges, selection), ..Graph::default() });
@@ -73,13 +113,17 @@ impl<'a> Reading<'a> {
     }
 
     pub fn sentence_edges(&self) -> Vec<Edge> {
-        let mut found = Found { document: self.document, edges: Vec::new() };
-        for (clause, sentences) in self.sentences.iter().enumerate() {
-            contents::add(self, clause, sentences, &mut found);
-            derivation::add(self, clause, sentences, &mut found);
-            protection::add(self, clause, sentences, &mut found);
-        }
+        let mut found = Found::new(self.document);
+        self.read_sentences(&mut found);
         found.edges
+    }
+
+    fn read_sentences(&self, found: &mut Found) {
+        for (clause, sentences) in self.sentences.iter().enumerate() {
+            contents::add(self, clause, sentences, found);
+            derivation::add(self, clause, sentences, found);
+            protection::add(self, clause, sentences, found);
+        }
     }
 
     /// Whether a guessed edge could be true although the rules did not find it. The ASN.1 and the tables list all
@@ -108,12 +152,9 @@ impl<'a> Reading<'a> {
             return edges;
         }
         let selected = |clause: &str| selection.contains(&self.document.name, clause);
-        let clauses = self.document.clauses.iter().zip(&self.sentences).filter(|(clause, _)| selected(&clause.number));
-        let named: Vec<HashSet<&str>> =
-            clauses.map(|(_, sentences)| sentences.iter().flat_map(Sentence::names).collect()).collect();
-        let together =
-            |edge: &Edge| named.iter().any(|names| names.contains(&*edge.source) && names.contains(&*edge.destination));
-        edges.retain(|edge| selected(&edge.clause) || together(edge));
+        let naming = self.naming(|clause| selected(&clause.number));
+        edges
+            .retain(|edge| selected(&edge.clause) || naming.first_with_both(&edge.source, &edge.destination).is_some());
         edges
     }
 }
@@ -121,61 +162,5 @@ impl<'a> Reading<'a> {
 impl Graph {
     pub fn extract(document: &Document, selection: &Selection) -> Self {
         Reading::new(document).graph(selection)
-    }
-}
-
-/// Why an edge is believed.
-#[derive(Clone, Copy)]
-struct Ground<'a> {
-    clause: usize,
-    basis: Basis,
-    confidence: f64,
-    evidence: &'a str,
-}
-
-impl<'a> Ground<'a> {
-    fn sentence(clause: usize, sentence: &'a Sentence, confidence: f64) -> Self {
-        Self { clause, basis: Basis::Sentence, confidence, evidence: &sentence.text }
-    }
-}
-
-/// Every statement of every edge, repeats included.
-struct Found<'a> {
-    document: &'a Document,
-    edges: Vec<Edge>,
-}
-
-impl Found<'_> {
-    fn add(&mut self, source: &str, relation: Relation, destination: &str, ground: Ground) {
-        if source.eq_ignore_ascii_case(destination) {
-            return;
-        }
-        self.edges.push(Edge {
-            source: source.into(),
-            destination: destination.into(),
-            relation,
-            confidence: ground.confidence,
-            document: self.document.name.clone(),
-            clause: self.document.clauses[ground.clause].number.clone(),
-            basis: ground.basis,
-            evidence: excerpt(ground.evidence),
-            status: None,
-        });
-    }
-
-    fn add_all(&mut self, sources: &[&str], relation: Relation, destinations: &[&str], ground: Ground) {
-        for source in sources {
-            for destination in destinations {
-                self.add(source, relation, destination, ground);
-            }
-        }
-    }
-}
-
-pub(crate) fn excerpt(text: &str) -> String {
-    if text.len() <= MAX_EVIDENCE {
-        text.into()
-    } else {
-        format!("{}…", &text[..text.floor_char_boundary(MAX_EVIDENCE)])
     }
 }

@@ -7,21 +7,36 @@ use super::{Found, Ground, Kind, Reading, Sentence};
 use crate::clauses::parent;
 use crate::{Basis, Direction, Message, Protocol, Relation, Rule};
 
+/// A standard has one list for each direction. Each is set against every message, so few are read.
+const MAX_LISTS: usize = 8;
+
 pub fn add(reading: &Reading, found: &mut Found) -> Vec<Rule> {
-    let mut rules = Vec::new();
+    let (mut rules, mut denied) = (Vec::new(), HashSet::new());
+    let is_header = |row: &[&str]| {
+        row.iter().flat_map(|cell| cell.chars()).filter(|c| !matches!(c, ' ' | '–' | '-')).eq("MessagePAIAC".chars())
+    };
+    let stated = found.edges.len();
     for (index, clause) in reading.document.clauses.iter().enumerate() {
-        let cells: Vec<&str> = clause.paragraphs.iter().map(|cell| cell.text.as_str()).collect();
-        if let Some(header) =
-            cells.windows(4).position(|row| row.concat().replace([' ', '–', '-'], "") == "MessagePAIAC")
-        {
-            rules.extend(table(reading, index, &cells[header + 4..], found));
+        let cells = clause.cells();
+        if let Some(header) = cells.windows(4).position(is_header) {
+            rules.extend(table(reading, index, &cells[header + 4..], found, &mut denied));
         }
     }
+    let from_tables = found.edges.split_off(stated);
+    found.edges.retain(|edge| !denied.contains(&edge.key()));
+    found.edges.extend(from_tables);
     rules.extend(lists(reading, found));
     rules
 }
 
-fn table(reading: &Reading, clause: usize, cells: &[&str], found: &mut Found) -> Vec<Rule> {
+/// `denied` gains the protections that a row rules out.
+fn table<'a>(
+    reading: &Reading,
+    clause: usize,
+    cells: &[&'a str],
+    found: &mut Found,
+    denied: &mut HashSet<(&'a str, &'a str, Relation)>,
+) -> Vec<Rule> {
     let is_mark = |cell: &&str| matches!(*cell, "+" | "-" | "–" | "NA" | "N/A");
     let is_name = |cell: &str| regex!(r"^[A-Z][\w-]+$").is_match(cell);
     let mut rules = Vec::new();
@@ -34,10 +49,10 @@ fn table(reading: &Reading, clause: usize, cells: &[&str], found: &mut Found) ->
             (Relation::Integrity, row[2], regex!(r"(?i)(neither|no) integrity").is_match(comment)),
             (Relation::Confidentiality, row[3], regex!(r"(?i)(neither|nor?) ciphering").is_match(comment)),
         ];
-        for (relation, mark, denied) in denials {
+        for (relation, mark, is_denied) in denials {
             let key = Protocol::Rrc.key(relation);
-            if mark == "+" || denied || outside_pdcp {
-                found.edges.retain(|edge| edge.key() != (key, name, relation));
+            if mark == "+" || is_denied || outside_pdcp {
+                denied.insert((key, name, relation));
             } else if matches!(mark, "-" | "–") {
                 found.add(
                     key,
@@ -61,7 +76,7 @@ fn table(reading: &Reading, clause: usize, cells: &[&str], found: &mut Found) ->
 }
 
 fn lists(reading: &Reading, found: &mut Found) -> Vec<Rule> {
-    let sentences = || reading.sentences.iter().enumerate().flat_map(|(at, all)| all.iter().map(move |one| (at, one)));
+    let sentences = || reading.each_sentence();
     let ciphering = |direction| {
         let sender = if direction == Direction::Uplink { "UE" } else { "AMF|MME" };
         let pattern = regex!(r"the (\w+) shall send all NAS messages ciphered");
@@ -70,14 +85,14 @@ fn lists(reading: &Reading, found: &mut Found) -> Vec<Rule> {
     };
     let initial =
         sentences().filter(|(_, sentence)| sentence.shape.contains("protection of initial NAS messages applies to"));
-    let initial: Vec<&str> = initial.flat_map(|(_, sentence)| sentence.all(&[Kind::Message])).collect();
+    let initial: HashSet<&str> = initial.flat_map(|(_, sentence)| sentence.all(&[Kind::Message])).collect();
 
-    let (mut rules, mut demanded) = (Vec::new(), Vec::new());
-    for (clause, opening) in sentences() {
-        let pattern = regex!(
-            r"^Except the messages listed below, no NAS signalling messages shall be processed .*? in the (\w+)"
-        );
-        let Some(receiver) = pattern.captures(&opening.shape) else { continue };
+    let pattern =
+        regex!(r"^Except the messages listed below, no NAS signalling messages shall be processed .*? in the (\w+)");
+    let openings =
+        sentences().filter_map(|(clause, opening)| Some((clause, opening, pattern.captures(&opening.shape)?)));
+    let (mut rules, mut demanded, mut denied) = (Vec::new(), Vec::new(), HashSet::new());
+    for (clause, opening, receiver) in openings.take(MAX_LISTS) {
         let direction = if &receiver[1] == "UE" { Direction::Downlink } else { Direction::Uplink };
         let exempt = listed_after(reading, clause, opening);
         let always_checked = reading.sentences[clause].iter().find(|sentence| {
@@ -92,11 +107,11 @@ fn lists(reading: &Reading, found: &mut Found) -> Vec<Rule> {
             reading.messages.iter().filter(is_sent).filter(|message| is_mobility_management(reading, message))
         {
             let name = message.name.as_str();
-            let is_initial = direction == Direction::Uplink && initial.contains(&name);
+            let is_initial = direction == Direction::Uplink && initial.contains(name);
             let ciphering =
                 ciphering.filter(|(_, sentence)| !is_initial && !sentence.names().any(|excepted| excepted == name));
             if exempt.contains(name) {
-                found.edges.retain(|edge| edge.destination != name || !edge.source.starts_with("KNAS"));
+                denied.insert(name);
             } else {
                 let demands = [
                     (Relation::Integrity, always_checked.map(|stated| (clause, stated))),
@@ -119,6 +134,7 @@ fn lists(reading: &Reading, found: &mut Found) -> Vec<Rule> {
             });
         }
     }
+    found.edges.retain(|edge| !edge.source.starts_with("KNAS") || !denied.contains(&*edge.destination));
     // Added last, since one name may be exempt in one direction and not in the other.
     for (relation, name, ground) in demanded {
         found.add(Protocol::Nas.key(relation), relation, name, ground);
@@ -135,12 +151,14 @@ fn listed_after<'a>(reading: &'a Reading, clause: usize, opening: &Sentence) -> 
 
 /// Session management messages are protected only through the message that carries them.
 pub fn is_mobility_management(reading: &Reading, message: &Message) -> bool {
+    let clauses = &reading.document.clauses;
     // The heading above is asked too, since the standard has misnumbered a definition.
-    let above = reading.document.clauses.windows(2).find(|pair| pair[1].number == message.clause);
+    let above = reading.clause_place(&message.clause).and_then(|at| clauses.get(at.checked_sub(1)?));
     let starts = std::iter::once(&message.clause)
-        .chain(above.filter(|pair| pair[0].paragraphs.is_empty()).map(|pair| &pair[0].number));
-    let mut ancestors = starts.flat_map(|start| std::iter::successors(Some(start.as_str()), |clause| parent(clause)));
+        .chain(above.filter(|above| above.paragraphs.is_empty()).map(|above| &above.number));
+    let ancestors = starts.flat_map(|start| std::iter::successors(Some(start.as_str()), |clause| parent(clause)));
     !message.name.starts_with("SECURITY PROTECTED")
         && ancestors
-            .any(|clause| reading.document.title_of(clause).is_some_and(|title| title.contains("mobility management")))
+            .filter_map(|number| reading.clause_place(number))
+            .any(|at| clauses[at].title.contains("mobility management"))
 }

@@ -1,10 +1,10 @@
-//! Protection edges from sentences, and those that follow from other edges.
+//! Protection edges from sentences.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 
 use super::sentence::is_denied;
 use super::{Found, Ground, Kind, Reading, Sentence};
-use crate::{Basis, Direction, Edge, Protocol, Relation};
+use crate::{Protocol, Relation};
 
 impl Protocol {
     /// The key that gives this protocol's messages a protection, as TS 33.501 6.2.1 names it.
@@ -113,88 +113,4 @@ fn add_bearers(clause: usize, sentences: &[Sentence], found: &mut Found) {
             found.add_all(&sentence.within(&stated[1], &[Kind::Counter]), Relation::Accounting, &of_plane(""), ground);
         }
     }
-}
-
-pub fn infer(reading: &Reading, found: &mut Found) {
-    let mut seen = HashSet::new();
-    let known: Vec<&Edge> = found.edges.iter().filter(|edge| seen.insert(edge.key())).collect();
-    let with = |relation| known.iter().copied().filter(move |edge| edge.relation == relation);
-    let mut inferred = Vec::new();
-    let mut infer = |source: &str, relation, destination: &str, confidence: f64, from: &Edge, evidence: String| {
-        let (source, destination) = (source.into(), destination.into());
-        let confidence = confidence.min(from.confidence);
-        inferred.push(Edge {
-            source,
-            destination,
-            relation,
-            confidence,
-            basis: Basis::Inferred,
-            evidence,
-            ..from.clone()
-        });
-    };
-    let algorithms: Vec<&Edge> = with(Relation::Generate).filter(|edge| edge.source.ends_with("Algorithm")).collect();
-    for edge in with(Relation::Integrity).chain(with(Relation::Confidentiality)) {
-        for algorithm in algorithms.iter().filter(|algorithm| algorithm.destination == edge.source) {
-            infer(&algorithm.source, edge.relation, &edge.destination, 0.9, edge, format!("{algorithm} and {edge}"));
-        }
-    }
-    for protocol in [Protocol::Rrc, Protocol::Nas] {
-        let Some((clause, sentence)) = counter_is_checked(reading, protocol.counter()) else { continue };
-        let keyed = with(Relation::Integrity).filter(|edge| edge.source == protocol.key(Relation::Integrity));
-        for edge in keyed.filter(|edge| reading.message(&edge.destination).is_some()) {
-            let stated = Edge { clause: reading.document.clauses[clause].number.clone(), ..edge.clone() };
-            infer(
-                protocol.counter(),
-                Relation::Accounting,
-                &edge.destination,
-                0.9,
-                &stated,
-                super::excerpt(&sentence.text),
-            );
-        }
-    }
-    for edge in with(Relation::Include) {
-        let is_token = Kind::by_convention(&edge.destination) == Some(Kind::Token);
-        let is_identity = regex!(r"^(ue-|resume)Identity$|S-TMSI-Value$").is_match(&edge.destination);
-        let Some(message) = reading.message(&edge.source).filter(|_| is_token || is_identity) else { continue };
-        if is_identity && message.direction == Some(Direction::Uplink) {
-            infer(
-                &edge.destination,
-                Relation::Authentication,
-                &edge.source,
-                0.6,
-                edge,
-                format!("{edge}, which names the sender"),
-            );
-        } else if is_token {
-            infer(
-                &edge.destination,
-                Relation::Authentication,
-                &edge.source,
-                0.85,
-                edge,
-                format!("{edge}, which only a key's holder can compute"),
-            );
-            let inside = with(Relation::Include).filter(|inner| inner.source == edge.destination);
-            for counter in inside.filter(|inner| Kind::by_convention(&inner.destination) == Some(Kind::Counter)) {
-                infer(
-                    &counter.destination,
-                    Relation::Accounting,
-                    &edge.source,
-                    0.75,
-                    counter,
-                    format!("{edge} and {counter}"),
-                );
-            }
-        }
-    }
-    found.edges.extend(inferred);
-}
-
-/// The first sentence that makes `counter` a defence against replay.
-fn counter_is_checked<'a>(reading: &'a Reading, counter: &str) -> Option<(usize, &'a Sentence)> {
-    let pattern = regex!(r"is used as input for [\w ]*integrity|accepted at most (once|one time)|only accepts? each");
-    let mut sentences = reading.sentences.iter().enumerate().flat_map(|(at, all)| all.iter().map(move |one| (at, one)));
-    sentences.find(|(_, sentence)| sentence.names().any(|name| name == counter) && pattern.is_match(&sentence.shape))
 }

@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use super::lexicon::{Kind, Lexicon, Mention};
 use crate::Clause;
+use crate::limits::{MAX_SENTENCE, MAX_STEPS};
 
 /// Identifiers with nothing between them but the words of an enumeration.
 pub const LIST: &str = r"(?:(?:<[A-Z]\d+>|[ ,/|()]|\b(?:[Tt]he|[Aa]n?|and|or|both|either|also|its|keys?|new|newly|current|fresh|same|received|stored|previous|previously|configured|selected|mapped|derived|corresponding|anchor|long-term|\d+-bit|5GS?|[Uu]plink|[Dd]ownlink|values?|parameters?|IEs?|information element|message|NAS)\b)+)";
@@ -18,24 +19,25 @@ pub struct Sentence {
     pub mentions: Vec<Mention>,
 }
 
-pub fn split(clause: &Clause, lexicon: &Lexicon) -> Vec<Sentence> {
-    let (mut sentences, mut stem) = (Vec::new(), "");
+/// Each sentence is paid for out of `room`, in bytes. None is added once that is spent.
+pub fn split(clause: &Clause, lexicon: &Lexicon, room: &mut usize) -> Vec<Sentence> {
+    let (mut sentences, mut stem) = (Vec::new(), ("", 0));
     for (index, paragraph) in clause.paragraphs.iter().enumerate() {
         let mut rest = paragraph.text.as_str();
         let item = regex!(r"^(-|[a-z]\)|\d\)) ?").find(rest);
         // "KAUSF is a key derived" or "shall include:" goes on in each item below it.
-        let mut lead = item.map_or("", |_| stem);
+        let (opening, opened_at) = stem;
+        let mut lead = if item.is_some() && index - opened_at <= MAX_STEPS { opening } else { "" };
         rest = &rest[item.map_or(0, |bullet| bullet.end())..];
-        while !rest.is_empty() {
+        while !rest.is_empty() && *room > 0 {
             let text;
-            (text, rest) = rest.split_at(sentence_end(rest));
-            sentences.push(Sentence::new(index, format!("{lead} {text}").trim().into(), lexicon));
+            (text, rest) = rest.split_at(sentence_end(&rest[..rest.floor_char_boundary(MAX_SENTENCE)]));
+            let sentence = Sentence::new(index, format!("{lead} {text}").trim().into(), lexicon);
+            *room = room.saturating_sub(sentence.size());
+            sentences.push(sentence);
             if lead.is_empty() {
-                stem = if regex!(r"(derived|includes?|contains?):?$").is_match(text) {
-                    text.trim_end_matches(':')
-                } else {
-                    ""
-                };
+                let goes_on = regex!(r"(derived|includes?|contains?):?$").is_match(text);
+                stem = (if goes_on { text.trim_end_matches(':') } else { "" }, index);
             }
             lead = "";
         }
@@ -53,6 +55,7 @@ impl Sentence {
     fn new(paragraph: usize, text: String, lexicon: &Lexicon) -> Self {
         let mut mentions = lexicon.mentions(&text);
         mentions.truncate(MAX_MENTIONS);
+        mentions.shrink_to_fit();
         let (mut shape, mut copied) = (String::with_capacity(text.len()), 0);
         let copy = |shape: &mut String, words: &str| shape.extend(words.chars().filter(|&c| c.is_ascii() && c != '<'));
         for (index, mention) in mentions.iter().enumerate() {
@@ -62,6 +65,11 @@ impl Sentence {
         }
         copy(&mut shape, &text[copied..]);
         Self { paragraph, text, shape, mentions }
+    }
+
+    fn size(&self) -> usize {
+        let mentions: usize = self.names().map(|name| size_of::<Mention>() + name.len()).sum();
+        size_of::<Self>() + self.text.len() + self.shape.len() + mentions
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {

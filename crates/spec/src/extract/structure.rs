@@ -1,12 +1,13 @@
 //! `include` edges from the ASN.1 and from the tables that define NAS messages.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, HashSet};
 
 use super::lexicon::element_name;
-use super::{Found, Ground, Reading, Sentence};
+use super::{Found, Ground, Reading};
 use crate::asn1::Type;
 use crate::clauses::parent;
-use crate::{Basis, Clause, Message, Protocol, Relation, plain};
+use crate::limits::MAX_NAME;
+use crate::{Basis, Clause, Message, Protocol, Relation, grouped, plain};
 
 /// A message with no more fields than this, at any depth, is said to hold them all.
 const SMALL_MESSAGE: usize = 40;
@@ -18,7 +19,7 @@ const MAX_WRAPPERS: usize = 100;
 pub fn add(reading: &Reading, messages: &mut [Message], found: &mut Found) {
     let mut tree = Tree { reading, children: BTreeMap::new() };
     for (name, definition) in reading.schema.types.iter().filter(|(name, _)| !name.ends_with("-IEs")) {
-        tree.grow(reading.lexicon.spelling(name), &definition.body, definition.clause, 0);
+        tree.grow(reading.lexicon.spelling(name), &definition.body, definition.clause, 0, found);
     }
     for (holder, children) in &tree.children {
         for (child, &clause) in children {
@@ -31,11 +32,21 @@ pub fn add(reading: &Reading, messages: &mut [Message], found: &mut Found) {
             );
         }
     }
+    let families =
+        grouped(reading.document.clauses.iter().enumerate().map(|(at, clause)| (parent(&clause.number), at)));
     for message in messages.iter_mut() {
-        message.fields = match message.protocol {
-            Some(Protocol::Nas) => add_elements(reading, message, found),
-            _ => tree.children.get(&*message.name).into_iter().flatten().map(|(&name, _)| name.into()).collect(),
-        };
+        if message.protocol == Some(Protocol::Nas) {
+            let has_subclauses = message.clause.ends_with(".1");
+            let clauses = if has_subclauses {
+                &families[&parent(&message.clause)]
+            } else {
+                &reading.clause_places[&*message.clause]
+            };
+            message.fields = add_elements(reading, message, clauses, found);
+        } else if let Some(children) = tree.children.get(&*message.name).filter(|children| found.visit(children.len()))
+        {
+            message.fields = children.keys().map(|&name| name.into()).collect();
+        }
     }
     add_deep_fields(reading, found);
 }
@@ -47,14 +58,14 @@ struct Tree<'a> {
 }
 
 impl<'a> Tree<'a> {
-    fn grow(&mut self, holder: &'a str, body: &'a Type, clause: usize, depth: usize) {
-        for (name, inner) in members(self.reading, body) {
+    fn grow(&mut self, holder: &'a str, body: &'a Type, clause: usize, depth: usize, found: &mut Found) {
+        for (name, inner) in members(self.reading, body, found) {
             let is_new = self.children.entry(holder).or_default().insert(name, clause).is_none();
             // A field holds what its type holds, under the field's own name.
             if is_new && depth < MAX_REACH && self.reading.message(name).is_none() {
                 match inner {
                     Type::Named(named) if self.reading.lexicon.spelling(named) == name => {}
-                    _ => self.grow(name, inner, clause, depth + 1),
+                    _ => self.grow(name, inner, clause, depth + 1, found),
                 }
             }
         }
@@ -62,10 +73,11 @@ impl<'a> Tree<'a> {
 }
 
 /// The named things directly inside `body`, seen through wrappers, aliases and lists.
-fn members<'a>(reading: &'a Reading, body: &'a Type) -> Vec<(&'a str, &'a Type)> {
+fn members<'a>(reading: &'a Reading, body: &'a Type, found: &mut Found) -> Vec<(&'a str, &'a Type)> {
     let (mut members, mut pending, mut opened) = (Vec::new(), vec![body], HashSet::new());
     while let Some(next) = pending.pop().filter(|_| opened.len() < MAX_WRAPPERS) {
         match next {
+            Type::Fields(fields) if !found.visit(fields.len()) => break,
             Type::Fields(fields) => {
                 for (name, inner) in fields.iter().filter(|(name, _)| !is_padding(name)) {
                     if is_wrapper(name, inner) {
@@ -81,7 +93,7 @@ fn members<'a>(reading: &'a Reading, body: &'a Type) -> Vec<(&'a str, &'a Type)>
             },
             Type::Named(name) if reading.message(name).is_some() => members.push((name, &Type::Simple)),
             Type::Named(name) if opened.insert(name) => {
-                pending.extend(reading.schema.types.get(name).map(|found| &found.body))
+                pending.extend(reading.schema.types.get(name).map(|definition| &definition.body))
             }
             Type::Named(_) | Type::Simple => {}
         }
@@ -100,11 +112,11 @@ fn is_padding(name: &str) -> bool {
 }
 
 /// Every name inside the type `root`, with the path to it. Other messages carried inside are not opened.
-fn reach<'a>(reading: &'a Reading, root: &'a Type) -> BTreeMap<&'a str, String> {
+fn reach<'a>(reading: &'a Reading, root: &'a Type, found: &mut Found) -> BTreeMap<&'a str, String> {
     let (mut reached, mut level) = (BTreeMap::new(), vec![(String::new(), root)]);
     for _ in 0..MAX_REACH {
         for (path, body) in std::mem::take(&mut level) {
-            for (name, inner) in members(reading, body) {
+            for (name, inner) in members(reading, body, found) {
                 reached.entry(name).or_insert_with(|| {
                     level.push((format!("{path}.{name}"), inner));
                     format!("{path}.{name}")
@@ -118,20 +130,16 @@ fn reach<'a>(reading: &'a Reading, root: &'a Type) -> BTreeMap<&'a str, String> 
 /// Fields further down, which a reader would still name: all those of a small message, and those that a clause
 /// names beside the type.
 fn add_deep_fields(reading: &Reading, found: &mut Found) {
-    let named: Vec<BTreeSet<&str>> =
-        reading.sentences.iter().map(|all| all.iter().flat_map(Sentence::names).collect()).collect();
-    let procedural = |clause: usize| reading.document.clauses[clause].asn1.is_empty();
+    let naming = reading.naming(|clause| clause.asn1.is_empty());
     for (name, definition) in &reading.schema.types {
         let holder = reading.lexicon.spelling(name);
-        let clauses: Vec<usize> = (0..named.len()).filter(|&at| procedural(at) && named[at].contains(holder)).collect();
-        if clauses.is_empty() || name.ends_with("-IEs") {
+        if !naming.0.contains_key(holder) || name.ends_with("-IEs") {
             continue;
         }
-        let reached = reach(reading, &definition.body);
+        let reached = reach(reading, &definition.body, found);
         let is_small = reached.len() <= SMALL_MESSAGE && reading.message(holder).is_some();
         for (field, path) in &reached {
-            let naming = clauses.iter().copied().find(|&clause| named[clause].contains(field));
-            if let Some(clause) = naming.or(is_small.then_some(definition.clause)) {
+            if let Some(clause) = naming.first_with_both(holder, field).or(is_small.then_some(definition.clause)) {
                 let ground =
                     Ground { clause, basis: Basis::Asn1, confidence: 0.98, evidence: &format!("{holder}{path}") };
                 found.add(holder, Relation::Include, field, ground);
@@ -141,19 +149,19 @@ fn add_deep_fields(reading: &Reading, found: &mut Found) {
 }
 
 /// A NAS message's table lists its elements, and the subclauses after it are named after the optional ones.
-fn add_elements(reading: &Reading, message: &Message, found: &mut Found) -> Vec<String> {
-    let mut names: Vec<String> = Vec::new();
-    let siblings = reading.document.clauses.iter().enumerate().filter(|(_, clause)| {
-        clause.number == message.clause
-            || parent(&clause.number) == parent(&message.clause) && message.clause.ends_with(".1")
-    });
-    for (index, clause) in siblings.filter(|_| message.direction.is_some()) {
+fn add_elements(reading: &Reading, message: &Message, clauses: &[usize], found: &mut Found) -> Vec<String> {
+    let (mut names, mut seen) = (Vec::new(), HashSet::new());
+    for &index in clauses.iter().take_while(|_| message.direction.is_some()) {
+        let clause = &reading.document.clauses[index];
+        if !found.visit(1 + clause.paragraphs.len()) {
+            break;
+        }
         let (elements, evidence) = match clause.number == message.clause {
             true => (table_elements(clause), "a row of the message's table"),
             false if clause.title.eq_ignore_ascii_case("void") => continue,
             false => (vec![&*clause.title], clause.paragraphs.first().map_or("", |paragraph| &paragraph.text)),
         };
-        for name in elements.into_iter().map(element_name) {
+        for name in elements.into_iter().map(element_name).filter(|name| name.len() <= MAX_NAME) {
             let name = reading
                 .lexicon
                 .mentions(&format!("{name} IE"))
@@ -166,7 +174,7 @@ fn add_elements(reading: &Reading, message: &Message, found: &mut Found) -> Vec<
                 &name,
                 Ground { clause: index, basis: Basis::Table, confidence: 0.99, evidence },
             );
-            if !names.contains(&name) {
+            if seen.insert(name.clone()) {
                 names.push(name);
             }
         }
@@ -176,7 +184,7 @@ fn add_elements(reading: &Reading, message: &Message, found: &mut Found) -> Vec<
 
 /// A row reads: identifier, element, type, reference, presence, format, length.
 fn table_elements(clause: &Clause) -> Vec<&str> {
-    let cells: Vec<&str> = clause.paragraphs.iter().map(|cell| cell.text.as_str()).collect();
+    let cells = clause.cells();
     let element = |at: usize| {
         let is_row =
             matches!(cells[at], "M" | "O" | "C") && regex!(r"^(T|T?L?V(-E\d?)?)$").is_match(cells.get(at + 1)?);

@@ -7,7 +7,8 @@ use quick_xml::escape::resolve_predefined_entity;
 use quick_xml::events::{BytesStart, Event};
 use zip::ZipArchive;
 
-use super::{Line, MAX_BYTES, MAX_TEXT, damaged, too_many_bytes, too_much_text};
+use super::{Line, damaged, too_many_bytes, too_many_lines, too_much_text};
+use crate::limits::{MAX_BYTES, MAX_LINES, MAX_TEXT};
 use crate::{Error, Result};
 
 pub const BODY: &str = "word/document.xml";
@@ -69,6 +70,9 @@ impl<'a> Reader<'a> {
                         _ => {}
                     }
                 }
+                Event::Text(text) if self.text_read + paragraph.text.len() + text.len() > MAX_TEXT => {
+                    return Err(too_much_text(path));
+                }
                 Event::Text(text) if paragraph.in_text => paragraph.text.push_str(&String::from_utf8_lossy(&text)),
                 Event::GeneralRef(entity) if paragraph.in_text => {
                     paragraph.text.extend(entity.resolve_char_ref().ok().flatten());
@@ -89,9 +93,9 @@ impl<'a> Reader<'a> {
         if style.starts_with("Heading") || style == "H6" {
             self.lines.push(Line::Heading(text));
         } else if !style.starts_with("TOC") {
-            self.lines.extend(text.lines().map(|line| Line::Text(line.into())));
+            self.lines.extend(text.lines().take(MAX_LINES + 1).map(|line| Line::Text(line.into())));
         }
-        Ok(())
+        if self.lines.len() > MAX_LINES { Err(too_many_lines(self.path)) } else { Ok(()) }
     }
 }
 

@@ -42,7 +42,7 @@ pub fn lines(text: &str) -> Vec<Line> {
 
 fn is_wrapped(text: &str) -> bool {
     let prose = || text.lines().filter(|line| !line.starts_with(['|', '+', '#']));
-    let broken_sentences = regex!(r"(?m)^.{55,}[a-z,]\r?\n[a-z]+ ").find_iter(text).count();
+    let broken_sentences = regex!(r"(?m)^.{55,}[a-z,]\n[a-z]+ ").find_iter(text).count();
     broken_sentences > prose().filter(|line| line.len() > WRAP_WIDTH).count()
 }
 

@@ -10,12 +10,8 @@ use std::path::Path;
 
 use zip::ZipArchive;
 
+use crate::limits::{MAX_BYTES, MAX_CLAUSES, MAX_LINES, MAX_TEXT};
 use crate::{Error, Result};
-
-/// The most that one file may hold, packed or unpacked. TS 38.331, among the largest, unpacks to 46 MB.
-const MAX_BYTES: u64 = 512 << 20;
-/// The most text in one specification. TS 38.331 has 4 MB.
-const MAX_TEXT: usize = 64 << 20;
 
 #[derive(Debug, Default)]
 pub struct Document {
@@ -47,10 +43,6 @@ enum Line {
 }
 
 impl Document {
-    pub fn open(path: &Path) -> Result<Self> {
-        Self::from_bytes(&read_file(path)?, path)
-    }
-
     /// `path` is used in errors, and names a specification whose text does not.
     pub fn from_bytes(bytes: &[u8], path: &Path) -> Result<Self> {
         let lines = match bytes {
@@ -58,6 +50,9 @@ impl Document {
             [0xd0, 0xcf, 0x11, 0xe0, ..] => return Err(Error::Unsupported(path.into(), "an old Word .doc")),
             [b'P', b'K', 3 | 5, 4 | 6, ..] => package(bytes, path)?,
             _ if bytes.len() > MAX_TEXT => return Err(too_much_text(path)),
+            _ if bytes.iter().filter(|byte| matches!(byte, b'\n' | b'\r' | b'|')).count() > MAX_LINES => {
+                return Err(too_many_lines(path));
+            }
             _ => {
                 // Word exports text in UTF-16 or the Windows code page unless told otherwise.
                 let assumed =
@@ -66,17 +61,22 @@ impl Document {
             }
         };
         let document = outline::assemble(lines, path);
-        if document.clauses.is_empty() { Err(Error::NoClauses(path.into())) } else { Ok(document) }
-    }
-
-    pub fn title_of(&self, number: &str) -> Option<&str> {
-        self.clauses.iter().find(|clause| clause.number == number).map(|clause| clause.title.as_str())
+        match document.clauses.len() {
+            0 => Err(Error::NoClauses(path.into())),
+            1..=MAX_CLAUSES => Ok(document),
+            _ => Err(Error::TooLarge(path.into(), format!("it has more than {MAX_CLAUSES} clauses"))),
+        }
     }
 }
 
 impl Clause {
+    /// Its paragraphs' text, in which a table is a run of cells.
+    pub(crate) fn cells(&self) -> Vec<&str> {
+        self.paragraphs.iter().map(|cell| cell.text.as_str()).collect()
+    }
+
     /// The steps nested under paragraph `index`.
-    pub fn substeps(&self, index: usize) -> impl Iterator<Item = &Paragraph> {
+    pub(crate) fn substeps(&self, index: usize) -> impl Iterator<Item = &Paragraph> {
         let depth = self.paragraphs[index].depth;
         self.paragraphs[index + 1..].iter().take_while(move |step| step.depth > depth)
     }
@@ -88,7 +88,11 @@ pub fn read_file(path: &Path) -> Result<Vec<u8>> {
     if path == Path::new("-") {
         return read_limited(std::io::stdin(), path, unreadable);
     }
-    read_limited(File::open(path).map_err(unreadable)?, path, unreadable)
+    let file = File::open(path).map_err(unreadable)?;
+    if file.metadata().is_ok_and(|metadata| metadata.len() > MAX_BYTES) {
+        return Err(too_many_bytes(path));
+    }
+    read_limited(file, path, unreadable)
 }
 
 fn read_limited(source: impl Read, path: &Path, failed: impl Fn(std::io::Error) -> Error) -> Result<Vec<u8>> {
@@ -105,21 +109,26 @@ fn too_much_text(path: &Path) -> Error {
     Error::TooLarge(path.into(), format!("it holds more than {} MB of text", MAX_TEXT >> 20))
 }
 
+fn too_many_lines(path: &Path) -> Error {
+    Error::TooLarge(path.into(), format!("it has more than {MAX_LINES} lines and table cells"))
+}
+
 fn damaged(path: &Path, cause: impl ToString) -> Error {
     Error::Damaged(path.into(), cause.to_string())
 }
 
 /// A `.docx`, or a `.zip` of them: 3GPP splits a long specification into parts whose names sort in order.
 fn package(bytes: &[u8], path: &Path) -> Result<Vec<Line>> {
-    let open = |bytes| ZipArchive::new(Cursor::new(bytes)).map_err(|error| damaged(path, error));
-    let mut archive = open(bytes.to_vec())?;
+    let mut archive = unzip(bytes, path)?;
     let mut reader = docx::Reader::new(path);
     if archive.index_for_name(docx::BODY).is_some() {
         reader.read(&mut archive)?;
         return Ok(reader.lines);
     }
     let named = |extension: &str| {
-        let wanted = |name: &&str| name.to_lowercase().ends_with(extension) && !name.starts_with("__MACOSX");
+        // macOS and an open Word leave small files of their own beside a document.
+        let wanted =
+            |name: &&str| name.to_lowercase().ends_with(extension) && !regex!(r"^__MACOSX|(^|/)~\$").is_match(name);
         archive.file_names().filter(wanted).map(String::from).collect::<Vec<_>>()
     };
     let mut parts = named(".docx");
@@ -130,16 +139,21 @@ fn package(bytes: &[u8], path: &Path) -> Result<Vec<Line>> {
     parts.sort();
     for name in parts {
         let part = archive.by_name(&name).map_err(|error| damaged(path, error))?;
-        reader.spend(part.size())?;
         let declared = part.size();
-        reader.read(&mut open(read_limited(part.take(declared), path, |error| damaged(path, error))?)?)?;
+        reader.spend(declared.max(part.compressed_size()))?;
+        let docx = read_limited(part.take(declared), path, |error| damaged(path, error))?;
+        reader.read(&mut unzip(&docx, path)?)?;
     }
     Ok(reader.lines)
 }
 
+fn unzip<'a>(bytes: &'a [u8], path: &Path) -> Result<ZipArchive<Cursor<&'a [u8]>>> {
+    ZipArchive::new(Cursor::new(bytes)).map_err(|error| damaged(path, error))
+}
+
 fn text_lines(text: &str) -> Vec<Line> {
-    if regex!(r"(?m)^#{1,9}[ \t]+\S").is_match(text) {
-        return markdown::lines(text);
+    if regex!(r"(?mR)^#{1,9}[ \t]+\S").is_match(text) {
+        return markdown::lines(&regex!(r"\r\n?").replace_all(text, "\n"));
     }
     // Word ends a table cell with a bare carriage return, and a heading's number with a tab.
     let heading = regex!(r"^(\d{1,2}|[A-Z]\.\d+|–)(\.\d+)*[A-Za-z]?(\.\d+[A-Za-z]?)*\t[^\t]+$");

@@ -3,10 +3,16 @@
 use std::path::Path;
 
 use super::{Clause, Document, Line, Paragraph};
+use crate::limits::{MAX_CLAUSES, MAX_NAME, MAX_SENTENCE};
+use crate::names::is_printable;
 
 pub fn assemble(lines: Vec<Line>, path: &Path) -> Document {
     let mut outline = Outline::default();
     for line in lines {
+        // The caller refuses a document this large.
+        if outline.clauses.len() > MAX_CLAUSES {
+            return Document { name: String::new(), clauses: outline.clauses };
+        }
         let (is_heading, text) = match line {
             Line::Heading(text) => (true, text),
             Line::Text(text) => (false, text),
@@ -43,25 +49,28 @@ struct Outline {
 impl Outline {
     /// Starts a clause if `text` heads one. Some conversions leave the headings of annexes unmarked.
     fn heading(&mut self, text: &str, is_marked: bool) -> bool {
-        let current = self.clauses.last().map(|clause| clause.number.clone());
+        let (current, text) = (self.clauses.last().map(|clause| &clause.number), as_title(text));
         let numbered = regex!(r"^(\d{1,2}[A-Za-z]?|[A-Z])((?:\.\d+[A-Za-z]?\b)+|(?:\.\d+)*)\.? ?(\D.*|\d.*)$");
         let (number, title) = if let Some(annex) =
             regex!(r"^Annex ([A-Z]+) ?\((?i:informative|normative)\):? ?(.*)$").captures(text)
             && (is_marked || current.is_some())
+            && annex[1].len() <= MAX_NAME
         {
             self.annex = Some(annex[1].into());
             (annex[1].into(), annex[2].into())
-        } else if let Some(parts) = numbered.captures(text).filter(|parts| {
-            let in_annex = self.annex.as_deref() == Some(&parts[1]) && !parts[2].is_empty() && text.len() < 120;
-            let is_number = !parts[2].is_empty()
-                || text.starts_with(char::is_numeric) && text[parts[1].len()..].starts_with([' ', '.']);
-            in_annex || is_marked && is_number
-        }) {
+        } else if (is_marked || self.annex.as_ref().is_some_and(|annex| text.starts_with(annex)))
+            && let Some(parts) = numbered.captures(text).filter(|parts| {
+                let in_annex = self.annex.as_deref() == Some(&parts[1]) && !parts[2].is_empty() && text.len() < 120;
+                let is_number = !parts[2].is_empty()
+                    || text.starts_with(char::is_numeric) && text[parts[1].len()..].starts_with([' ', '.']);
+                (in_annex || is_marked && is_number) && parts[2].len() <= MAX_NAME
+            })
+        {
             (format!("{}{}", &parts[1], &parts[2]), parts[3].into())
         } else if let Some(number) = current
             && (is_marked || !self.in_asn1 && regex!(r"^– ?[A-Z][\w-]*$").is_match(text))
         {
-            (number, text.trim_start_matches(['–', '-', ' ']).into())
+            (number.clone(), text.trim_start_matches(['–', '-', ' ']).into())
         } else {
             return false;
         };
@@ -77,13 +86,17 @@ impl Outline {
         } else if self.in_asn1 {
             clause.asn1.extend([&text, "\n"]);
         } else if clause.title.is_empty() {
-            clause.title = text;
+            clause.title = as_title(&text).into();
         } else if let [level @ b'1'..=b'9', b'>', ..] = text.as_bytes() {
             clause.paragraphs.push(Paragraph { text: text[2..].trim_start().into(), depth: level - b'0' });
         } else {
             clause.paragraphs.push(Paragraph { text, depth: 0 });
         }
     }
+}
+
+fn as_title(text: &str) -> &str {
+    &text[..text.floor_char_boundary(MAX_SENTENCE)]
 }
 
 /// One space between words, plain hyphens and quotes, and no control characters to reach a terminal.
@@ -94,8 +107,7 @@ fn tidy(text: &str) -> String {
         tidied.extend(word.chars().filter_map(|character| match character {
             '\u{1e}' | '\u{2010}' | '\u{2011}' => Some('-'),
             '’' | '′' => Some('\''),
-            '\u{ad}' | '\u{200b}' | '\u{feff}' => None,
-            _ => Some(character).filter(|character| !character.is_control()),
+            _ => Some(character).filter(|&character| is_printable(character)),
         }));
     }
     tidied

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde::Deserialize;
 
 use super::{Messages, is_field};
-use crate::graph::identity;
+use crate::names::identity;
 use crate::{Edge, Graph, Protocol, Relation, Rule};
 
 #[derive(Deserialize)]

@@ -2,6 +2,7 @@
 
 mod captures;
 mod experiments;
+mod schema;
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
@@ -12,8 +13,8 @@ use self::captures::Observation;
 pub use self::experiments::Experiment;
 use self::experiments::{Finding, Plan};
 use crate::cal::Label;
-use crate::graph::{identity, json_lines};
-use crate::{Basis, Edge, Graph, Message, Protocol, Relation, Result, Status};
+use crate::names::identity;
+use crate::{Edge, Graph, Message, Result, Status, json_lines};
 
 /// The confidence of an edge that an experiment has confirmed.
 const CONFIRMED: f64 = 0.99;
@@ -23,7 +24,8 @@ const CONFIRMED: f64 = 0.99;
 enum Record {
     Observation(Observation),
     Result(Finding),
-    #[serde(other)]
+    /// What `refine` writes besides.
+    #[serde(rename = "experiment", alias = "edge", alias = "definition", alias = "rule", alias = "flow")]
     Other,
 }
 
@@ -94,11 +96,12 @@ pub fn experiments(graph: &Graph, below: f64) -> Vec<Experiment> {
 /// of every clause, of which `graph` may be a part.
 pub fn apply(graph: &mut Graph, whole: &Graph, evidence: &Evidence) -> Vec<Ruling> {
     let (messages, flow) = (Messages::of(whole), captures::InformationFlow::new(whole, &evidence.observations));
-    let rule = |edge: &Edge| {
+    let mut schema = schema::Schema::of(whole);
+    let mut rule = |edge: &Edge| {
         let tested = Plan::new(edge, &messages).and_then(|plan| plan.conclusion(&evidence.findings));
         let by_experiment = tested.is_some();
         let (holds, reason) =
-            tested.or_else(|| flow.conclusion(edge, &messages)).or_else(|| has_no_place(edge, &messages, whole))?;
+            tested.or_else(|| flow.conclusion(edge, &messages)).or_else(|| schema.conclusion(edge, &messages))?;
         let (status, confidence) = match (holds, by_experiment) {
             (false, _) => (Status::Contradicted, 0.0),
             (true, true) => (Status::Observed, edge.confidence.max(CONFIRMED)),
@@ -110,7 +113,7 @@ pub fn apply(graph: &mut Graph, whole: &Graph, evidence: &Evidence) -> Vec<Rulin
         })
     };
     let rulings: Vec<_> =
-        graph.edges.iter().map(|edge| Some(edge).filter(|edge| edge.stands()).and_then(rule)).collect();
+        graph.edges.iter().map(|edge| Some(edge).filter(|edge| edge.stands()).and_then(&mut rule)).collect();
     for (edge, ruling) in graph.edges.iter_mut().zip(&rulings) {
         match ruling {
             // An edge that holds keeps the sentence behind it.
@@ -122,26 +125,6 @@ pub fn apply(graph: &mut Graph, whole: &Graph, evidence: &Evidence) -> Vec<Rulin
         }
     }
     rulings.into_iter().flatten().collect()
-}
-
-/// No run can show that a field is never sent, but the message's ASN.1 can.
-fn has_no_place(edge: &Edge, messages: &Messages, whole: &Graph) -> Option<(bool, String)> {
-    let is_defining = |edge: &&Edge| edge.basis == Basis::Asn1;
-    let message = messages.get(&edge.source).filter(|_| edge.relation == Relation::Include && !is_defining(&edge))?;
-    // Another standard has its own names for the fields: `NCC` for `nextHopChainingCount`.
-    if edge.basis == Basis::Sentence && edge.document != message.document {
-        return None;
-    }
-    let (mut inside, mut known) = (HashSet::from([&message.name]), 0);
-    while message.protocol == Some(Protocol::Rrc) && known < inside.len() {
-        known = inside.len();
-        for defined in whole.edges.iter().filter(is_defining) {
-            inside.extend(inside.contains(&defined.source).then_some(&defined.destination));
-        }
-    }
-    let is_defined = !message.fields.is_empty() && message.fields.iter().all(|field| inside.contains(field));
-    let is_absent = is_defined && inside.iter().all(|name| !identity(name).ends_with(&identity(&edge.destination)));
-    is_absent.then(|| (false, format!("the ASN.1 of {} has no place for {}", message.name, edge.destination)))
 }
 
 /// Whether a decoder's field is the one that the standard names. A decoder may add a release, or drop a star.

@@ -13,7 +13,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use cellwitness_store::{Access, write_atomically};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use self::model::{Goal, Model, Query, Witness, symbol};
 pub use self::procedure::Flows;
@@ -25,9 +25,12 @@ pub use self::report::{report, summary};
 use crate::graph::named_as_in_json;
 use crate::{Error, Graph, Result, Selection};
 
+/// Each message is looked up among all the others. TS 38.331 and TS 24.501 have under 200 together.
+const MAX_MESSAGES: usize = 2000;
+
 named_as_in_json!(Property, Outcome, ProverKind);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Property {
     /// The attacker cannot read the contents.
@@ -40,7 +43,7 @@ pub enum Property {
     Replay,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Outcome {
     Holds,
@@ -52,12 +55,12 @@ pub enum Outcome {
 }
 
 impl Outcome {
-    pub fn passes(self) -> bool {
+    fn passes(self) -> bool {
         matches!(self, Self::Holds | Self::NoAttackFound)
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Verdict {
     /// A message, `Message.field`, or an agreement in words.
     pub subject: String,
@@ -77,7 +80,7 @@ pub struct Verdict {
 }
 
 /// The smallest added protection under which the prover passed the property.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Fix {
     pub change: String,
     pub verdict: Outcome,
@@ -105,6 +108,11 @@ pub struct Case<'a> {
 
 /// The procedures of `flows`, or else the built-in ones followed by every other message that has a rule.
 pub fn cases<'a>(graph: &'a Graph, flows: Option<&Flows>, selection: &Selection) -> Result<Vec<Case<'a>>> {
+    if graph.messages.len().max(graph.rules.len()) > MAX_MESSAGES {
+        return Err(Error::Request(format!(
+            "at most {MAX_MESSAGES} messages can be verified; give fewer specifications"
+        )));
+    }
     let procedures = match flows {
         Some(flows) => flows.procedures(graph, selection, false),
         None => Flows::built_in().procedures(graph, selection, true),

@@ -5,11 +5,14 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use crate::graph::identity;
+use crate::limits::MAX_STEPS;
+use crate::names::identity;
 use crate::{Direction, Error, Graph, Message, Protocol, Result, Rule, Selection, read_file};
 
-/// Real procedures have about ten steps, and provers slow down steeply with more.
-const MAX_STEPS: usize = 64;
+/// The built-in flow file has 6 kB.
+const MAX_FILE: usize = 256 << 10;
+/// In one context. Each may be derived from the one before, which takes a call within a call.
+const MAX_VALUES: usize = 256;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -140,7 +143,7 @@ impl Procedure {
 }
 
 impl Flows {
-    pub fn built_in() -> Self {
+    pub(super) fn built_in() -> Self {
         toml::from_str(include_str!("procedures.toml")).expect("the built-in flows are valid")
     }
 
@@ -148,8 +151,14 @@ impl Flows {
     pub fn open(path: &Path) -> Result<Self> {
         let invalid = |cause: String| Error::Request(format!("{} is not a valid flow file: {cause}", path.display()));
         let bytes = read_file(path)?;
+        if bytes.len() > MAX_FILE {
+            return Err(Error::TooLarge(path.into(), format!("a flow file holds at most {} kB", MAX_FILE >> 10)));
+        }
         let mut flows: Self =
             toml::from_str(&encoding_rs::UTF_8.decode(&bytes).0).map_err(|error| invalid(error.to_string()))?;
+        if let Some((name, _)) = flows.context.iter().find(|(_, context)| context.values.len() > MAX_VALUES) {
+            return Err(invalid(format!("the context {name:?} has more than {MAX_VALUES} values")));
+        }
         flows.context = Self::built_in().context.into_iter().chain(flows.context).collect();
         for procedure in &flows.procedure {
             flows.check(procedure).map_err(|cause| invalid(format!("procedure {:?} {cause}", procedure.name)))?;
@@ -207,7 +216,8 @@ fn remaining(graph: &Graph, covered: &[Procedure]) -> Vec<Procedure> {
         let rule = |step: &crate::FlowStep| {
             graph.rules.iter().find(|rule| rule.message == step.message && rule.direction == Some(step.direction))
         };
-        let rules = flow.steps.iter().filter(|step| !step.alternative).filter_map(rule).filter(&mut take);
+        let rules =
+            flow.steps.iter().take(MAX_STEPS).filter(|step| !step.alternative).filter_map(rule).filter(&mut take);
         groups.push((flow.title.clone(), flow.clause.clone(), rules.collect()));
     }
     for rule in graph.rules.iter().filter(take) {

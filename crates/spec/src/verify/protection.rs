@@ -20,7 +20,7 @@ pub struct Protection {
     pub grounds: Vec<Ground>,
 }
 
-#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
 pub struct Ground {
     pub statement: String,
     pub reference: String,

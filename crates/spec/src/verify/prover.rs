@@ -2,17 +2,19 @@
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::time::Duration;
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use wait_timeout::ChildExt;
 
 use super::model::{Goal, Model};
 use super::{Answers, Property, proverif, verifpal};
 use crate::{Error, Result};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+const BETWEEN_LOOKS: Duration = Duration::from_millis(50);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum ProverKind {
     Proverif,
@@ -23,8 +25,14 @@ impl ProverKind {
     /// The stronger first.
     pub const ALL: [Self; 2] = [Self::Proverif, Self::Verifpal];
 
-    pub fn name(self) -> &'static str {
+    pub(super) fn name(self) -> &'static str {
         if self == Self::Proverif { "proverif" } else { "verifpal" }
+    }
+
+    /// Looks for the program on `PATH`.
+    pub fn find(self) -> Option<PathBuf> {
+        let file = format!("{}{}", self.name(), std::env::consts::EXE_SUFFIX);
+        std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(&file)).find(|path| path.is_file())
     }
 
     pub fn how_to_get(self) -> &'static str {
@@ -51,18 +59,11 @@ pub struct Prover {
     pub program: PathBuf,
     /// For each run of the program.
     pub timeout: Duration,
+    /// Once this is true, the program is ended and its files are removed.
+    pub is_stopping: fn() -> bool,
 }
 
 impl Prover {
-    /// Looks for the program on `PATH`.
-    pub fn find(kind: ProverKind, timeout: Duration) -> Option<Self> {
-        let file = format!("{}{}", kind.name(), std::env::consts::EXE_SUFFIX);
-        let program = std::env::split_paths(&std::env::var_os("PATH")?)
-            .map(|folder| folder.join(&file))
-            .find(|path| path.is_file())?;
-        Some(Self { kind, program, timeout })
-    }
-
     /// Nothing on a time-out.
     pub(super) fn prove(&self, model: &Model, goals: &[Goal]) -> Result<Option<Answers>> {
         if self.kind == ProverKind::Proverif {
@@ -96,17 +97,26 @@ impl Prover {
             .stderr(File::create(&errors)?);
         let mut child =
             command.spawn().map_err(|error| failed(format!("cannot run {}: {error}", self.program.display())))?;
-        let Some(status) = child.wait_timeout(self.timeout)? else {
-            child.kill()?;
-            child.wait()?;
-            return Ok(None);
-        };
+        let Some(status) = self.wait(&mut child)? else { return Ok(None) };
         let output = text_of(&output)?;
         let read = if self.kind == ProverKind::Proverif { proverif::read } else { verifpal::read };
         match read(model, goals, &output) {
             Some(answers) => Ok(Some(answers)),
             None => Err(failed(format!("{status}: {}", last_words(&(output + &text_of(&errors)?))))),
         }
+    }
+
+    /// Nothing on a time-out. Whatever the result, the program has ended.
+    fn wait(&self, child: &mut Child) -> Result<Option<ExitStatus>> {
+        let (start, mut status) = (Instant::now(), None);
+        while status.is_none() && !(self.is_stopping)() && start.elapsed() < self.timeout {
+            status = child.wait_timeout(BETWEEN_LOOKS.min(self.timeout))?;
+        }
+        if status.is_none() {
+            child.kill()?;
+            child.wait()?;
+        }
+        if (self.is_stopping)() { Err(Error::Interrupted) } else { Ok(status) }
     }
 }
 
