@@ -1,6 +1,6 @@
 """The detectors beside PyTorch, pytorch_tabular, DeepOD, shap and pandas, in CPU seconds on one thread.
 
-Usage: python bench/learning.py BINARY [shap | score | evolve | DETECTOR]...
+Usage: python bench/learning.py BINARY [shap | score | commands | DETECTOR]...
 It fails if the same weights do not give the same outputs.
 """
 
@@ -21,7 +21,7 @@ from learning_parts.probe import Probe
 def main(binary: Path, chosen: list[str]) -> int:
     warnings.simplefilter("ignore")
     logging.disable(logging.WARNING)
-    parts = chosen or [*networks.PEERS, "shap", "score", "evolve"]
+    parts = chosen or [*networks.PEERS, "shap", "score", "commands"]
     # pytorch_tabular leaves files in the working folder.
     with Probe(binary) as probe, tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         agree = networks.compare(probe, [part for part in parts if part in networks.PEERS])
@@ -29,8 +29,8 @@ def main(binary: Path, chosen: list[str]) -> int:
             explaining.compare(probe)
     if "score" in parts:
         commands.score(binary)
-    if "evolve" in parts:
-        commands.evolve(binary)
+    if "commands" in parts:
+        commands.growth(binary)
     return 0 if agree else 1
 
 

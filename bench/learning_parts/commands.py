@@ -1,6 +1,5 @@
 """Whole commands, on made-up tables of flows."""
 
-import resource
 import subprocess
 import tempfile
 import time
@@ -11,7 +10,12 @@ import pandas as pd
 import torch
 from torch import nn
 
+from .measure import run
+
 FEATURES = 78
+SIZES = [1000, 10_000, 100_000]
+# Stands for the table in a command.
+TABLE = object()
 
 
 def flows(rows: int, attacks: int, seed: int) -> pd.DataFrame:
@@ -23,14 +27,6 @@ def flows(rows: int, attacks: int, seed: int) -> pd.DataFrame:
     values = np.exp(4 + 0.5 * causes @ mixing)
     columns = {f"f{at}": [0 * v.astype(int), v.astype(int), v][at % 3] for at, v in enumerate(values.T)}
     return pd.DataFrame(columns | {"label": (np.arange(rows) < attacks).astype(int)})
-
-
-def run(*command: object) -> float:
-    """The command's CPU seconds."""
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    with tempfile.TemporaryFile() as output:
-        subprocess.run([str(part) for part in command], stdout=output, stderr=subprocess.DEVNULL, check=True)
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
 
 
 def score(binary: Path) -> None:
@@ -53,19 +49,36 @@ def score(binary: Path) -> None:
         theirs = time.process_time() - start
         for detector in ("category-embedding", "auto"):
             run(binary, "train", training, "--detector", detector, "-o", model)
-            ours = run(binary, "score", model, table)
+            ours = run(binary, "score", model, table).seconds
             print(
                 f"score, a million rows, {detector}: {ours:.2f} s; "
                 f"pandas and category-embedding in PyTorch {theirs:.2f} s: {theirs / ours:.1f}x"
             )
 
 
-def evolve(binary: Path) -> None:
+def growth(binary: Path) -> None:
+    """Each command on a small table and on larger ones."""
+    print(f"{'CPU seconds, and MB':34}" + "".join(f"{rows:>15,} rows" for rows in SIZES))
     with tempfile.TemporaryDirectory() as scratch:
-        normal, stream, model = (Path(scratch, name) for name in ("normal.csv", "stream.csv", "model"))
+        tables = [Path(scratch, f"{rows}.csv") for rows in SIZES]
+        for rows, table in zip(SIZES, tables, strict=True):
+            flows(rows, rows // 20, 3).to_csv(table, index=False, float_format="%.6g")
+        normal, model, baseline, out = (Path(scratch, name) for name in ("normal.csv", "model", "baseline", "out"))
         flows(4000, 0, 1).to_csv(normal, index=False)
-        flows(1100, 100, 2).to_csv(stream, index=False)
-        run(binary, "train", normal, "--detector", "evolving", "-o", model)
-        took = run(binary, "evolve", model, stream, "-o", model)
-        assert "new-1" in subprocess.check_output([binary, "model", model], text=True)
-        print(f"evolve, 100 flows of a new attack among 1,000 normal ones: {took:.2f} s")
+        run(binary, "train", normal, "--detector", "evolving", "-o", baseline)
+        run(binary, "train", tables[0], "-o", model)
+        commands: dict[str, list[object]] = {
+            "train": ["train", TABLE, "-o", out],
+            "train --detector boosted-trees": ["train", TABLE, "--detector", "boosted-trees", "-o", out],
+            "train --detector devnet": ["train", TABLE, "--detector", "devnet", "-o", out],
+            "train --detector evolving": ["train", TABLE, "--detector", "evolving", "-o", out],
+            "score": ["score", model, TABLE],
+            "explain": ["explain", model, TABLE],
+            "compare, 2 detectors, 2 splits": ["compare", TABLE, "--detectors", "auto,devnet", "--splits", 2],
+            "evolve": ["evolve", baseline, TABLE, "-o", out],
+        }
+        for name, command in commands.items():
+            costs = [run(binary, *(table if part is TABLE else part for part in command)) for table in tables]
+            print(f"{name:34}" + "".join(f"{cost.seconds:14.3f}{cost.megabytes:6.0f}" for cost in costs), flush=True)
+        assert "new-1" in subprocess.check_output([binary, "model", out], text=True)
+        print(f"{'model':34}" + "".join(f"{run(binary, 'model', path).seconds:14.3f}{'':6}" for path in (model, out)))

@@ -26,6 +26,8 @@ PEERS: dict[str, tuple[Callable[[Layout], Peer], Layout, int]] = {
     "prenet": (deepod_models.prenet, SS7, 200),
     "ssl-cnn": (plain.cnn, SS7, 100),
     "evolving": (plain.evolving, FLOWS, 128),
+    "evolving-paper": (plain.evolving_paper, FLOWS, 128),
+    "evolving/baseline": (plain.baseline, FLOWS, 128),
     "cnn-bilstm": (plain.cnn_bilstm, FLOWS, 128),
 }
 
@@ -55,9 +57,11 @@ def compare_one(probe: Probe, kind: str) -> float:
         step()
     peer.module.eval()
     with torch.inference_mode():
-        difference = (probe.build(kind, peer, rows, classes) - peer.outputs(prepared).flatten()).abs().max().item()
+        outputs = probe.build(kind.partition("/")[0], peer, rows, classes)
+        difference = (outputs - peer.outputs(prepared).flatten()).abs().max().item()
         row = ratio(probe.seconds("score-one"), peer_seconds(lambda: peer.outputs(one)), 1e6)
-        whole = ratio(probe.seconds("score-all"), peer_seconds(lambda: peer.outputs(prepared)), 1e3)
+        request = "score-together" if kind == "evolving-paper" else "score-all"
+        whole = ratio(probe.seconds(request), peer_seconds(lambda: peer.outputs(prepared)), 1e3)
     peer.module.train()
     training = ratio(probe.seconds("train"), peer_seconds(step), 1e3)
     print(f"{kind:19}{peer.source:16}{difference:10.0e}{training}{row}{whole}", flush=True)

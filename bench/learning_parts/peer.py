@@ -41,6 +41,7 @@ class Peer:
     prepare: Callable[[Tensor], object]
     outputs: Callable[..., Tensor]
     loss: Callable[..., Tensor] | None = None
+    class_count: int = 2
 
     def training_loss(self, prepared: object, classes: Tensor) -> Tensor:
         return (

@@ -1,5 +1,7 @@
 """The networks that no library has, on PyTorch's own layers."""
 
+import itertools
+
 import torch
 from torch import Tensor, nn
 
@@ -34,17 +36,38 @@ def cnn_bilstm(layout: Layout) -> Peer:
     return Peer("PyTorch", layout, parts, lambda: layers(parts), layout.one_hot, outputs)
 
 
-def evolving(layout: Layout) -> Peer:
-    """Self-attention across groups of twelve features, before the CNN and BiLSTM."""
-    embed, project, classify = nn.Linear(12, 64), nn.Linear(64, 12), cnn_bilstm(layout)
-    positions = nn.Embedding(layout.wide // 12, 64)
+def attentive(layout: Layout, group: int, across_rows: bool) -> Peer:
+    """Self-attention among tokens of `group` features, before the CNN and BiLSTM."""
+    embed, project, classify = nn.Linear(group, 64), nn.Linear(64, group), cnn_bilstm(layout)
+    positions = nn.Embedding(layout.wide // group, 64)
     block = nn.TransformerEncoderLayer(64, 4, 256, 0.1, batch_first=True)
     # We have no dropout inside the feed-forward layer.
     block.dropout.p = 0.0
     parts = nn.ModuleList([embed, positions, block, project, classify.module])
 
     def outputs(rows: Tensor) -> Tensor:
-        groups = rows.view(len(rows), -1, 12)
-        return classify.outputs((project(block(embed(groups) + positions.weight)) + groups).flatten(1))
+        groups = rows.view(1 if across_rows else len(rows), -1, group)
+        return classify.outputs((project(block(embed(groups) + positions.weight)) + groups).view(rows.shape))
 
     return Peer("PyTorch", layout, parts, lambda: layers(parts), layout.one_hot, outputs)
+
+
+def evolving(layout: Layout) -> Peer:
+    return attentive(layout, 12, across_rows=False)
+
+
+def evolving_paper(layout: Layout) -> Peer:
+    return attentive(layout, layout.wide, across_rows=True)
+
+
+def baseline(layout: Layout) -> Peer:
+    """The autoencoder of both evolving detectors, with L1 and L2 penalties."""
+    linears = [nn.Linear(*pair) for pair in itertools.pairwise([layout.wide, 48, 16, 48, layout.wide])]
+    network = nn.Sequential(*[part for linear in linears for part in (linear, nn.Sigmoid())][:-1])
+    share = torch.tensor([1e-6])
+
+    def loss(rows: Tensor, _: Tensor) -> Tensor:
+        penalty = torch.stack([(linear.weight.abs() + linear.weight.square()).sum() for linear in linears]).sum()
+        return nn.functional.mse_loss(network(rows), rows) + 3 * share[0] * penalty
+
+    return Peer("PyTorch", layout, network, lambda: [*layers(network), share], layout.one_hot, network, loss, 1)

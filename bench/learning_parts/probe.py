@@ -17,7 +17,8 @@ class Probe:
     def __init__(self, binary: Path) -> None:
         path = binary.parent / "examples/probe"
         if (binary.parent / "deps").is_dir():
-            subprocess.run(["cargo", "build", "--release", "-p", "cellwitness-learn", "--example", "probe"], check=True)
+            # With one package selected, its dependencies would get other features and be built again.
+            subprocess.run(["cargo", "build", "--release", "--workspace", "--example", "probe"], check=True)
         self.process = subprocess.Popen([path], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 
     def __enter__(self) -> Self:
@@ -38,6 +39,7 @@ class Probe:
             "layout": {"numbers": peer.layout.numbers, "categories": peer.layout.categories},
             "weights": [weight.flatten().tolist() for weight in peer.weights()],
             "rows": matrix(rows),
+            "class_count": peer.class_count,
             "classes": classes.tolist(),
         }
         return torch.tensor(self.ask("build", request))

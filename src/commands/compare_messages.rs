@@ -5,13 +5,13 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use cellwitness_learn::messages::{MatrixClassifier, Reader, Training};
 use cellwitness_learned::matrix::{self, Matrices};
 use cellwitness_sim::{Ciphering, Kind, Scenario, TRAFFIC, simulate};
 
 use super::{learn, scan};
-use crate::{pupil, secret, setup};
+use crate::{pupil, secret, setup, signals};
 
 const ATTACKS: [&str; 2] = ["s1-mode-hijack", "nas-count-rollback"];
 /// Clean messages for each tampered one in the networks' training.
@@ -33,8 +33,11 @@ struct Simulated {
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
+    // Ctrl-C is heeded between steps, so that the folder of captures is removed.
+    signals::listen()?;
     let (folder, seed, mut out) = (tempfile::tempdir()?, arguments.seed, io::stdout());
     let simulated = |attack: Option<&str>, offset: u64| {
+        go_on()?;
         // With null ciphering, every method sees the same bits and none has keys.
         let scenario = Scenario {
             subscribers: 3 * arguments.attacks,
@@ -61,16 +64,13 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     for attack in ATTACKS {
         let (taught, test) = (simulated(Some(attack), 1)?, simulated(Some(attack), 2)?);
         let mut row = |method: &str, flagged: BTreeSet<u64>| {
+            go_on()?;
             let caught =
                 test.attacks.iter().filter(|frames| frames.iter().any(|frame| flagged.contains(frame))).count();
             let right = flagged.iter().filter(|frame| test.attacks.iter().any(|frames| frames.contains(frame))).count();
             let share = |part: usize, whole: usize| part as f64 / whole.max(1) as f64;
-            writeln!(
-                out,
-                "{attack:<20}{method:<18}{:>10.3}{:>8.3}",
-                share(right, flagged.len()),
-                share(caught, test.attacks.len())
-            )
+            let (precision, recall) = (share(right, flagged.len()), share(caught, test.attacks.len()));
+            anyhow::Ok(writeln!(out, "{attack:<20}{method:<18}{precision:>10.3}{recall:>8.3}")?)
         };
         let setup = setup::Options { models: vec![model.clone()], ..Default::default() };
         let (results, _) =
@@ -87,21 +87,21 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         for (method, reader) in [("cnn", Reader::Cnn), ("lstm", Reader::Lstm)] {
             let mut network = MatrixClassifier::new(reader, matrix::ROWS, matrix::COLUMNS, seed);
             network.train(&examples, Training { epochs: 40, seed, ..Training::default() }, &|_| ());
-            row(
-                method,
-                unseen
-                    .iter()
-                    .filter(|(_, rows)| network.probability(&matrix::bits(rows)) > 0.5)
-                    .map(|(frame, _)| *frame)
-                    .collect(),
-            )?;
+            let flagged = unseen.iter().filter(|(_, rows)| network.probability(&matrix::bits(rows)) > 0.5);
+            row(method, flagged.map(|(frame, _)| *frame).collect())?;
         }
     }
     Ok(ExitCode::SUCCESS)
 }
 
+fn go_on() -> Result<()> {
+    ensure!(!signals::is_stopping(), "interrupted");
+    Ok(())
+}
+
 fn matrices(capture: &Path) -> Result<Vec<(u64, Vec<u16>)>> {
-    Ok(pupil::observe(&[capture.into()], secret::pseudonyms(false)?, None, Matrices::default())?.rows)
+    let matrices = pupil::observe(&[capture.into()], secret::pseudonyms(false)?, None, Matrices::default())?;
+    go_on().map(|()| matrices.rows)
 }
 
 /// Every tampered message, and an even sample of the others.

@@ -34,10 +34,8 @@ impl Checkpoint {
             .with_context(|| unwritable(folder))?;
         lock.try_lock().with_context(|| format!("another cellwitness is using {}", folder.display()))?;
         // A process that was killed while saving leaves its unfinished file, where files cannot be made without a name.
-        for entry in folder
-            .read_dir()?
-            .flatten()
-            .filter(|entry| entry.file_name().to_string_lossy().starts_with(".checkpoint."))
+        for entry in
+            folder.read_dir()?.flatten().filter(|entry| entry.file_name().to_string_lossy().starts_with(".checkpoint."))
         {
             std::fs::remove_file(entry.path())?;
         }

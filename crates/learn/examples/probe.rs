@@ -23,12 +23,16 @@ enum Request {
         layout: Layout,
         weights: SavedWeights,
         rows: Tensor,
+        /// Including normal.
+        class_count: usize,
         classes: Vec<usize>,
     },
     /// Trains on the rows this many times, in the network's first stage.
     Train(usize),
     ScoreOne(usize),
     ScoreAll(usize),
+    /// Runs the rows as one batch, for a network in which they attend to each other.
+    ScoreTogether(usize),
     /// Explains every row.
     Explain {
         background: Background,
@@ -40,8 +44,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let (mut built, mut adam, mut random) = (None, Adam::new(0.001), Random::seed_from_u64(0));
     for line in io::stdin().lock().lines() {
         let request = serde_json::from_str(&line?)?;
-        if let Request::Build { kind, layout, weights, rows, classes } = request {
-            let mut network = Network::new(Plan { kind, settings: Settings::new(kind, &[])?, layout, classes: 2 }, 0)?;
+        if let Request::Build { kind, layout, weights, rows, class_count, classes } = request {
+            let mut network =
+                Network::new(Plan { kind, settings: Settings::new(kind, &[])?, layout, classes: class_count }, 0)?;
             network.weights.load(&weights)?;
             println!("{}", json!(network.outputs(&rows).values()));
             (adam, built) = (Adam::new(0.001), Some((Batch { stage: network.stages()[0], rows, classes }, network)));
@@ -56,6 +61,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
                 (0..times).for_each(|_| _ = black_box(network.scores(&batch.rows.pick_rows([0]))))
             }
             Request::ScoreAll(times) => (0..times).for_each(|_| _ = black_box(network.scores(&batch.rows))),
+            Request::ScoreTogether(times) => (0..times).for_each(|_| _ = black_box(network.outputs(&batch.rows))),
             Request::Explain { background, samples } => {
                 let explain = |row| kernel_shap(&|rows| network.scores(rows), row, &background, samples, &mut random);
                 reply = batch.rows.each_row().map(explain).map(|shapley| shapley.contributions).collect();

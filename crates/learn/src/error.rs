@@ -1,3 +1,5 @@
+use crate::wording::listed;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
@@ -16,6 +18,8 @@ pub enum Error {
     Setting(String),
     #[error("{0}")]
     Class(String),
+    #[error("{0}")]
+    TooLarge(String),
     #[error("{0} models cannot evolve; train one with --detector evolving")]
     CannotEvolve(crate::Kind),
     #[error("there is no row {row}: the table has {rows}")]
@@ -26,12 +30,4 @@ pub enum Error {
     Inconsistent,
     #[error(transparent)]
     Store(#[from] cellwitness_store::Error),
-}
-
-/// The first few names, quoted and escaped.
-pub(crate) fn listed(names: &[impl AsRef<str>]) -> String {
-    const SHOWN: usize = 8;
-    let shown: Vec<_> = names.iter().take(SHOWN).map(|name| format!("{:?}", name.as_ref())).collect();
-    let rest = if names.len() > SHOWN { format!(" and {} more", names.len() - SHOWN) } else { String::new() };
-    shown.join(", ") + &rest
 }

@@ -2,7 +2,7 @@
 
 use rand::seq::SliceRandom;
 
-use crate::error::listed;
+use crate::wording::listed;
 use crate::{Error, Random, Result, Table, UNKNOWN};
 
 /// The class of normal rows.

@@ -16,6 +16,7 @@
 //! # Ok::<(), cellwitness_learn::Error>(())
 //! ```
 
+mod centres;
 pub mod compare;
 mod detector;
 mod encoding;
@@ -28,19 +29,22 @@ mod neighbours;
 pub mod networks;
 pub mod nn;
 mod select;
+mod settings;
 pub mod shap;
 mod statistics;
 mod table;
 mod threshold;
 mod trees;
+mod wording;
 
 pub use detector::{Class, Contribution, Detector, Explanation, Options, Progress, RowScorer, UNKNOWN, Verdict};
 pub use encoding::{ColumnChoices, Layout};
 pub use error::{Error, Result};
 pub use evolving::{Evolution, EvolveOptions, Evolver, Fingerprint, Formed, Mark, NewClass, Reweighting};
-pub use kind::{Kind, Settings};
+pub use kind::Kind;
 pub use labels::Labels;
 pub use select::Selection;
+pub use settings::Settings;
 pub use table::{Definitions, Table, TableReader};
 
 /// The generator behind every seed. Its stream is the same on every platform.

@@ -1,14 +1,13 @@
-//! Distances between rows: nearest neighbours, and a few centres that stand for many rows.
+//! Distances between rows, and nearest neighbours.
 
 use std::sync::OnceLock;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::Layout;
+use crate::encoding::is_encoded;
 use crate::nn::Tensor;
 use crate::nn::math::{dot, largest, simd};
-use crate::statistics::{position_of_largest, quantile};
 
 /// Rows to a block, few enough to stay in cache while many queries pass.
 const BLOCK: usize = 128;
@@ -47,14 +46,14 @@ impl Neighbours {
                 chosen.extend((least > radius).then_some(row));
             });
             if chosen.len() > limit {
-                return Self::cover(rows, 1.5 * radius, limit);
+                return Self::cover(rows, (1.5 * radius).max(0.01), limit);
             }
         }
         (chosen, distances)
     }
 
     pub fn is_sound(&self, width: usize) -> bool {
-        self.rows.rows() > 0 && self.rows.columns() == width
+        self.rows.rows() > 0 && self.rows.columns() == width && is_encoded(self.rows.values())
     }
 
     pub fn nearest(&self, queries: &Tensor) -> Vec<Nearest> {
@@ -120,32 +119,4 @@ impl Neighbours {
 #[inline(always)]
 fn distance(first: &[f32], second: &[f32]) -> f32 {
     crate::nn::math::sum_pairs(first, second, |first, second| (first - second) * (first - second)).sqrt()
-}
-
-/// Each number's median and each category's most common code.
-pub(crate) fn typical_row(rows: &Tensor, layout: &Layout) -> Vec<f32> {
-    let typical = |(feature, values): (usize, &[f32])| match feature.checked_sub(layout.numbers) {
-        None => quantile(values.iter().copied(), 0.5),
-        Some(category) => {
-            let count = |code| values.iter().filter(|&&value| value as usize == code).count() as f32;
-            position_of_largest((0..layout.categories[category]).map(count)) as f32
-        }
-    };
-    rows.transposed().each_row().enumerate().map(typical).collect()
-}
-
-/// Up to `count` k-medians centres of rows that are in random order, and the share of the rows that each stands for.
-pub(crate) fn centres(rows: &Tensor, layout: &Layout, count: usize) -> (Tensor, Vec<f32>) {
-    let (wide, mut centres) = (layout.one_hot(rows), rows.pick_rows(0..count.min(rows.rows())));
-    let mut groups = Vec::new();
-    for _ in 0..8 {
-        groups = vec![Vec::new(); centres.rows()];
-        for (row, nearest) in Neighbours::new(layout.one_hot(&centres)).nearest(&wide).into_iter().enumerate() {
-            groups[nearest.row].push(row);
-        }
-        groups.retain(|group| !group.is_empty());
-        let medians = groups.iter().flat_map(|group| typical_row(&rows.pick_rows(group.iter().copied()), layout));
-        centres = Tensor::new(medians.collect(), groups.len(), rows.columns());
-    }
-    (centres, groups.iter().map(|group| group.len() as f32 / rows.rows() as f32).collect())
 }

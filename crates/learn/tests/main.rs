@@ -120,7 +120,7 @@ fn a_model_with_any_one_part_changed_is_refused_or_works() {
             }
             let Ok(mut detector) = serde_json::from_value::<Detector>(changed) else { continue };
             let run = || {
-                _ = (detector.score(&stream), detector.explain_with(&stream, 0, 1));
+                _ = (detector.score(&stream), detector.explain(&stream, 0, 1));
                 _ = detector.evolve(&stream, EvolveOptions::default());
             };
             panics.extend(catch_unwind(AssertUnwindSafe(run)).err().map(|_| format!("{kind} {path} = {number}")));

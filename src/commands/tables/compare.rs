@@ -1,17 +1,17 @@
 //! `compare`: detectors side by side.
 
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use cellwitness_learn::Kind;
 use cellwitness_learn::compare::{Splits, study, unseen};
 use cellwitness_report::printable;
-use cellwitness_store::Access;
 
+use super::output::create_output;
 use super::train::{Training, detector_names};
 use super::{Format, page, print_notes, progress_bar, write_json};
-use crate::files::{self, Output};
+use crate::files;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -48,12 +48,13 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Result<()> {
     let inputs = || arguments.training.tables.iter().chain(&arguments.test_rows);
-    let report = arguments.report.as_ref().map(|path| Output::create(path, Access::Shared, inputs())).transpose()?;
-    let plot = arguments
-        .plot
-        .as_ref()
-        .map(|path| Output::create(path, Access::Shared, inputs().chain(&arguments.report)))
-        .transpose()?;
+    let report = arguments.report.as_ref().map(|path| create_output(path, inputs())).transpose()?;
+    let plot =
+        arguments.plot.as_ref().map(|path| create_output(path, inputs().chain(&arguments.report))).transpose()?;
+    let splits = match &arguments.test_rows {
+        Some(path) => Splits::Given(files::parse(path, "list of test rows", |text| serde_json::from_str(text))?),
+        None => Splits::Random { count: arguments.splits.into(), test_share: arguments.test_share },
+    };
     let sources = arguments.training.tables.clone();
     let (table, labels, options) = arguments.training.read()?;
     let bar = progress_bar("{wide_bar} {pos} of {len} trainings, {eta} left")?;
@@ -63,14 +64,11 @@ pub fn run(arguments: Arguments) -> Result<()> {
     };
     let kinds = |default| if arguments.detectors.is_empty() { default } else { &arguments.detectors[..] };
     let comparison = if let Some(families) = &arguments.unseen {
-        unseen(&table, &labels, kinds(Kind::FOR_FLOWS), &options, families, &done)?
+        unseen(&table, &labels, kinds(Kind::FOR_FLOWS), &options, families, &done)
     } else {
-        let splits = match &arguments.test_rows {
-            Some(path) => read_splits(path)?,
-            None => Splits::Random { count: arguments.splits.into(), test_share: arguments.test_share },
-        };
-        study(&table, &labels, kinds(Kind::STUDY), &options, &splits, &arguments.unlabelled, &done)?
+        study(&table, &labels, kinds(Kind::STUDY), &options, &splits, &arguments.unlabelled, &done)
     };
+    let comparison = comparison.with_context(|| format!("cannot compare detectors on {}", sources[0].display()))?;
     bar.finish_and_clear();
     print_notes(&comparison.notes);
 
@@ -90,8 +88,4 @@ pub fn run(arguments: Arguments) -> Result<()> {
         Format::Jsonl => write_json(&mut io::stdout(), "comparison", &comparison),
         Format::Text => Ok(write!(io::stdout(), "{}\n\n{comparison}", printable(&scope))?),
     }
-}
-
-fn read_splits(path: &Path) -> Result<Splits> {
-    Ok(Splits::Given(files::parse(path, "list of test rows", |text| serde_json::from_str(text))?))
 }

@@ -9,7 +9,9 @@ use cellwitness_learned::flows::Sample;
 use cellwitness_report::printable;
 use cellwitness_track::Pseudonyms;
 
-use super::{Format, check_output, note_definitions, open_model, read_tables, save_model, write_json};
+use super::input::{Mismatches, open_model, read_tables};
+use super::output::{check_output, save_model};
+use super::{Format, write_json};
 use crate::captures::is_capture;
 use crate::pupil::{Pupil, observe};
 
@@ -48,7 +50,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
     check_output(&arguments.output, &arguments.inputs)?;
     let (archive, mut detector) = open_model(&arguments.model)?;
     let table = unlabelled_rows(&arguments.inputs, arguments.seed)?;
-    note_definitions(&detector, &table);
+    Mismatches::default().note(&detector, &table);
     let reweighting = arguments.weights.map(|weights| match weights {
         Weights::Growing => Reweighting::Growing,
         Weights::Paper => Reweighting::Paper,
@@ -74,7 +76,7 @@ fn unlabelled_rows(inputs: &[PathBuf], seed: u64) -> Result<Table> {
             draft: Default::default(),
         };
         // Only the flows' numbers are kept, so any pseudonym key will do.
-        table.append(observe(&captures, Pseudonyms::new(&[], false), None, pupil)?.flows.finish(1).0);
+        table.append(observe(&captures, Pseudonyms::new(&[], false), None, pupil)?.flows.finish(1).0)?;
     }
     Ok(table)
 }

@@ -3,12 +3,13 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
-use cellwitness_learn::{Detector, Explanation};
+use anyhow::{Context, Result};
+use cellwitness_learn::Explanation;
 use cellwitness_report::printable;
 use serde::Serialize;
 
-use super::{Format, note_definitions, open_model, read_tables, write_json};
+use super::input::{for_each_part, open_model};
+use super::{Format, write_json};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -21,7 +22,7 @@ pub struct Arguments {
     #[arg(long, default_value_t = 12, value_name = "N")]
     top: usize,
     /// How many mixtures of the row and normal rows to score; more give a closer estimate
-    #[arg(long, default_value_t = Detector::EXPLAINING_SAMPLES as u32, value_name = "N")]
+    #[arg(long, default_value_t = 4096, value_name = "N")]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=1 << 20))]
     samples: u32,
     #[arg(long, value_enum, default_value = "text")]
@@ -37,17 +38,31 @@ struct Line {
 
 pub fn run(arguments: Arguments) -> Result<()> {
     let (_, detector) = open_model(&arguments.model)?;
-    let (name, table) = (arguments.table.display(), read_tables(std::slice::from_ref(&arguments.table))?);
-    note_definitions(&detector, &table);
-    let row = match arguments.row {
-        Some(row) => row,
-        None => {
-            let highest = (1..).zip(detector.score(&table)?).min_by(|a, b| b.1.score.total_cmp(&a.1.score));
-            highest.with_context(|| format!("{name} has no rows"))?.0
+    let (name, samples) = (arguments.table.display(), arguments.samples as usize);
+    detector
+        .check_explainable(samples)
+        .with_context(|| format!("cannot explain with {}", arguments.model.display()))?;
+    // The part that holds the chosen row, the row's place in it, and the rows above that part.
+    let (mut chosen, mut rows, mut highest) = (None, 0, f32::NEG_INFINITY);
+    for_each_part(&arguments.table, &detector, |part| {
+        let above = rows;
+        rows += part.len();
+        let mut place = arguments.row.filter(|row| (above + 1..=rows).contains(row)).map(|row| row - above - 1);
+        if arguments.row.is_none() {
+            for (at, verdict) in detector.score(&part)?.iter().enumerate() {
+                if verdict.score > highest {
+                    (place, highest) = (Some(at), verdict.score);
+                }
+            }
         }
-    };
-    ensure!((1..=table.len()).contains(&row), "{name} has no row {row}: its {} rows count from 1", table.len());
-    let line = Line { row, explanation: detector.explain_with(&table, row - 1, arguments.samples as usize)? };
+        chosen = place.map(|place| (part, place, above)).or(chosen.take());
+        Ok(())
+    })?;
+    let (part, place, above) = chosen.with_context(|| match arguments.row {
+        Some(row) => format!("{name} has no row {row}: its {rows} rows count from 1"),
+        None => format!("{name} has no rows"),
+    })?;
+    let line = Line { row: above + place + 1, explanation: detector.explain(&part, place, samples)? };
     match arguments.format {
         Format::Jsonl => write_json(&mut io::stdout(), "explanation", line),
         Format::Text => Ok(write_text(&mut io::stdout().lock(), line, arguments.top)?),

@@ -10,7 +10,9 @@ use cellwitness_report::printable;
 use cellwitness_store::{Archive, Kind};
 use serde_json::json;
 
-use super::{Format, open_model, save_model, write_json};
+use super::input::open_model;
+use super::output::save_model;
+use super::{Format, write_json};
 use crate::setup::BASELINE_SECTION;
 
 /// The features of a fingerprint that the text lists.

@@ -2,15 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, BufWriter, Write};
-use std::path::{Path, PathBuf};
-use std::sync::mpsc;
-use std::thread;
+use std::path::PathBuf;
 
 use anyhow::Result;
-use cellwitness_learn::{Table, TableReader, UNKNOWN};
+use cellwitness_learn::UNKNOWN;
 use cellwitness_report::printable;
 
-use super::{note_definitions, open_model, print_notes, write_json};
+use super::input::{for_each_part, open_model};
+use super::write_json;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -28,25 +27,15 @@ enum Format {
     Jsonl,
 }
 
-/// Few enough to stay in cache, and enough that finding the columns in each part costs nothing.
-const PART_CELLS: usize = 1 << 18;
-
 /// Nothing is written until every row has been read, so a bad row cannot leave half a result.
 pub fn run(arguments: Arguments) -> Result<()> {
     let (_, detector) = open_model(&arguments.model)?;
     let mut verdicts = Vec::new();
     for path in &arguments.tables {
-        let (sender, parts) = mpsc::sync_channel(2);
-        let path = path.clone();
-        let reader = thread::spawn(move || read_parts(&path, &sender));
-        for (number, part) in parts.into_iter().enumerate() {
-            print_notes(&part.notes);
-            if number == 0 {
-                note_definitions(&detector, &part);
-            }
+        for_each_part(path, &detector, |part| {
             verdicts.extend(detector.score(&part)?);
-        }
-        reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+            Ok(())
+        })?;
     }
 
     let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
@@ -60,12 +49,6 @@ pub fn run(arguments: Arguments) -> Result<()> {
         }
     }
     Ok(out.flush()?)
-}
-
-fn read_parts(path: &Path, parts: &mpsc::SyncSender<Table>) -> Result<()> {
-    let mut reader = TableReader::open(path)?;
-    while parts.send(reader.part(PART_CELLS)?).is_ok() && !reader.is_done() {}
-    Ok(())
 }
 
 /// A class name as a CSV cell that a spreadsheet will not run as a formula.

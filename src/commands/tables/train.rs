@@ -1,15 +1,18 @@
 //! `train`: from labelled tables to a model.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use anstream::eprintln;
 use anyhow::{Context, Result};
 use cellwitness_learn::nn::Epoch;
 use cellwitness_learn::{ColumnChoices, Detector, Kind, Labels, Options, Selection, Table};
 use cellwitness_report::printable;
-use cellwitness_store::Archive;
+use cellwitness_store::{Archive, Error};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use super::{check_output, note_definitions, open_model, print_notes, progress_bar, read_tables, save_model};
+use super::input::{Mismatches, open_model, read_tables};
+use super::output::{check_output, save_model};
+use super::{print_notes, progress_bar};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -82,6 +85,11 @@ pub fn detector_names() -> impl TypedValueParser<Value = Kind> {
 
 pub fn run(arguments: Arguments) -> Result<()> {
     check_output(&arguments.output, &arguments.training.tables)?;
+    let failure = format!("cannot train on {}", arguments.training.tables[0].display());
+    let (archive, base) = match &arguments.extend {
+        Some(base) => open_model(base).map(|(archive, base)| (archive, Some(base)))?,
+        None => (earlier_model(&arguments.output)?, None),
+    };
     let (table, labels, options) = arguments.training.read()?;
     let bar = progress_bar("{wide_bar} epoch {pos} of at most {len}, {msg}")?;
     let progress = |epoch: Epoch| {
@@ -89,16 +97,14 @@ pub fn run(arguments: Arguments) -> Result<()> {
         bar.set_position(epoch.number as u64);
         bar.set_message(format!("loss {:.4}", epoch.validation_loss.unwrap_or(epoch.loss)));
     };
-    let (archive, detector) = if let Some(base) = &arguments.extend {
-        let (archive, base) = open_model(base)?;
-        note_definitions(&base, &table);
-        (archive, base.extended(&table, &labels, &options, &progress)?)
-    } else {
-        let kind = cellwitness_store::Kind::Model;
-        let existing = arguments.output.is_file().then(|| Archive::open(&arguments.output, kind).ok()).flatten();
-        let options = Options { kind: arguments.detector, ..options };
-        (existing.unwrap_or_else(|| Archive::new(kind)), Detector::train(&table, &labels, &options, &progress)?)
+    let detector = match base {
+        Some(base) => {
+            Mismatches::default().note(&base, &table);
+            base.extended(&table, &labels, &options, &progress)
+        }
+        None => Detector::train(&table, &labels, &Options { kind: arguments.detector, ..options }, &progress),
     };
+    let detector = detector.context(failure)?;
     bar.finish_and_clear();
     print_notes(&detector.notes);
     save_model(archive, &detector, &arguments.output)?;
@@ -109,4 +115,16 @@ pub fn run(arguments: Arguments) -> Result<()> {
     eprintln!("trained {kind} on {features} features and these rows: {}", printable(&classes.join(", ")));
     eprintln!("threshold {}, set {}", detector.threshold(), detector.calibration());
     Ok(())
+}
+
+/// The model at `path`, whose other sections are to be kept, or else an empty one.
+fn earlier_model(path: &Path) -> Result<Archive> {
+    let kind = cellwitness_store::Kind::Model;
+    match path.is_file().then(|| Archive::open(path, kind)) {
+        Some(Ok(archive)) => Ok(archive),
+        Some(Err(error @ (Error::Newer(..) | Error::Read(..)))) => {
+            Err(error).context("what the output holds would be lost")
+        }
+        _ => Ok(Archive::new(kind)),
+    }
 }

@@ -6,7 +6,7 @@ mod unseen;
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 pub use study::{Splits, study};
 pub use unseen::unseen;
@@ -18,7 +18,7 @@ use crate::{Error, Kind, Options, Result, Settings};
 pub type Done<'a> = &'a (dyn Fn(usize, usize) + Sync);
 
 /// It displays as a table of means and deviations, in percent.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct Comparison {
     /// What each value of a metric was measured on: a split, or a family left out.
     pub trials: Vec<String>,
@@ -27,7 +27,7 @@ pub struct Comparison {
     pub notes: Vec<String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Entry {
     pub detector: Kind,
     /// How this entry differs from others of the same detector.
@@ -38,7 +38,7 @@ pub struct Entry {
     pub seconds_per_row: f64,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Metric {
     pub name: String,
     pub mean: f64,

@@ -51,6 +51,9 @@ pub fn study(
     sweep: &[f64],
     done: Done,
 ) -> Result<Comparison> {
+    if !sweep.iter().all(|times| (0.0..f64::INFINITY).contains(times)) {
+        return Err(Error::Setting("an amount of unlabelled rows is a number from 0 up".into()));
+    }
     if !sweep.is_empty() && !labels.of_row.contains(&None) {
         return Err(Error::Labels("the sweep needs unlabelled rows, and every row has a label".into()));
     }

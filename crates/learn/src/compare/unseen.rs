@@ -5,8 +5,8 @@ use rand::seq::SliceRandom;
 
 use super::{Comparison, Confusion, Done, Entry, Outcome, options_for_each, run_all, share, timed};
 use crate::encoding::{Encoder, Scaling};
-use crate::error::listed;
 use crate::labels::{Groups, same_name};
+use crate::wording::listed;
 use crate::{Detector, Error, EvolveOptions, Kind, Labels, Options, Random, Result, Reweighting, Table};
 
 const LEAST_FAMILY: usize = 100;

@@ -5,12 +5,17 @@ use std::fmt;
 use rand::SeedableRng;
 use serde::{Deserialize, Serialize};
 
-use super::{Detector, Judgement, Scorer};
-use crate::encoding::{contrast, describe_cell};
+use super::Detector;
 use crate::nn::Tensor;
 use crate::shap::kernel_shap;
 use crate::table::Cell;
+use crate::wording::{contrast, describe_cell};
 use crate::{Error, Random, Result, Table};
+
+/// KernelSHAP's time grows with the cube of the number of features.
+const MAX_FEATURES: usize = 1000;
+/// Of samples times features, all of which are in memory at once.
+const MAX_VALUES: usize = 1 << 27;
 
 /// `base` plus the contributions is `score`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -35,15 +40,11 @@ pub struct Contribution {
 }
 
 impl Explanation {
-    /// The features that raise the score most, up to `count`, leaving out those that hardly matter.
-    pub fn drivers(&self, count: usize) -> impl Iterator<Item = &Contribution> {
-        let least = self.contributions.first().map_or(0.0, |first| first.contribution.max(0.0) / 10.0);
-        self.contributions.iter().take_while(move |part| part.contribution > least).take(count)
-    }
-
-    /// The [`drivers`](Self::drivers) in words: "high speed (2100, normally 0); low age (3, normally 800)".
+    /// Up to `count` features that raise the score most: "high speed (2100, normally 0); low age (3, normally 800)".
     pub fn in_words(&self, count: usize) -> String {
-        self.drivers(count).map(Contribution::to_string).collect::<Vec<_>>().join("; ")
+        let least = self.contributions.first().map_or(0.0, |first| first.contribution.max(0.0) / 10.0);
+        let drivers = self.contributions.iter().take_while(|part| part.contribution > least).take(count);
+        drivers.map(Contribution::to_string).collect::<Vec<_>>().join("; ")
     }
 }
 
@@ -54,15 +55,9 @@ impl fmt::Display for Contribution {
 }
 
 impl Detector {
-    /// The number of calls of the model that [`explain`](Self::explain) makes.
-    pub const EXPLAINING_SAMPLES: usize = 4096;
-
-    /// KernelSHAP for one row, counted from 0. The same row always gets the same explanation.
-    pub fn explain(&self, table: &Table, row: usize) -> Result<Explanation> {
-        self.explain_with(table, row, Self::EXPLAINING_SAMPLES)
-    }
-
-    pub fn explain_with(&self, table: &Table, row: usize, samples: usize) -> Result<Explanation> {
+    /// KernelSHAP for one row, counted from 0, by scoring about `samples` others. The result is always the same.
+    pub fn explain(&self, table: &Table, row: usize, samples: usize) -> Result<Explanation> {
+        self.check_explainable(samples)?;
         if row >= table.len() {
             return Err(Error::NoSuchRow { row, rows: table.len() });
         }
@@ -71,9 +66,25 @@ impl Detector {
         Ok(self.explain_encoded(&encoded, &cells, samples))
     }
 
+    /// Fails if an explanation would take too long or too much memory.
+    pub fn check_explainable(&self, samples: usize) -> Result<()> {
+        let features = self.typical.len();
+        let cause = if features > MAX_FEATURES {
+            format!(
+                "at most {MAX_FEATURES} features can be explained, and the model has {features}; train with --select"
+            )
+        } else if samples > MAX_VALUES / features {
+            format!("{features} features can be explained with at most {} samples", MAX_VALUES / features)
+        } else {
+            return Ok(());
+        };
+        Err(Error::TooLarge(cause))
+    }
+
     /// `cells` are the values that the one `encoded` row was made from.
     pub(super) fn explain_encoded(&self, encoded: &Tensor, cells: &[Cell], samples: usize) -> Explanation {
-        let scores = |rows: &Tensor| self.judge_each_alone(rows).iter().map(|judgement| judgement.score).collect();
+        let layout = self.encoder.layout();
+        let scores = |rows: &Tensor| self.scorer.scores(&layout, rows);
         let shapley =
             kernel_shap(&scores, encoded.values(), &self.background, samples, &mut Random::seed_from_u64(self.seed));
         let describe = |(feature, (name, contribution)): (usize, (&str, f64))| Contribution {
@@ -84,15 +95,8 @@ impl Detector {
         };
         let mut contributions: Vec<_> = self.columns().zip(shapley.contributions).enumerate().map(describe).collect();
         contributions.sort_by(|a, b| b.contribution.total_cmp(&a.contribution));
-        let verdict = self.verdict(self.judge_each_alone(encoded)[0]);
+        let verdict = self.verdict(self.scorer.judge_each_alone(&layout, encoded, self.threshold)[0]);
         let (score, class) = (verdict.score, verdict.class.into());
         Explanation { score, class, threshold: self.threshold, base: shapley.base, contributions }
-    }
-
-    pub(super) fn judge_each_alone(&self, rows: &Tensor) -> Vec<Judgement> {
-        match &self.scorer {
-            Scorer::Paper(paper) => paper.judge(rows, 1),
-            scorer => scorer.judge(&self.encoder.layout(), rows),
-        }
     }
 }

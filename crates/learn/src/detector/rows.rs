@@ -14,8 +14,8 @@ const EXPLAINING_SAMPLES: usize = 1024;
 
 /// A detector whose features have been matched once, by name, to the columns of the caller's rows.
 ///
-/// A row holds an `f32` or `f64` for each of those columns, and NaN where a value is missing. It gets the score that
-/// it would get in a table. Clones share the detector.
+/// A row holds an `f32` or `f64` for each of those columns, and NaN or nothing where a value is missing. It gets
+/// the score that it would get in a table. Clones share the detector.
 ///
 /// ```
 /// # use cellwitness_learn::{Detector, Labels, Options, RowScorer, Table};
@@ -46,13 +46,14 @@ impl RowScorer {
         &self.detector
     }
 
-    /// Panics if `row` is shorter than the list of columns, as do the other methods.
     pub fn score<T: Copy + Into<f64>>(&self, row: &[T]) -> Verdict<'_> {
         self.score_all([row])[0]
     }
 
     pub fn score_all<T: Copy + Into<f64>>(&self, rows: impl IntoIterator<Item = impl AsRef<[T]>>) -> Vec<Verdict<'_>> {
-        let judgements = self.detector.judge_each_alone(&self.binding.encode(&self.detector, rows));
+        let (Detector { scorer, encoder, threshold, .. }, rows) =
+            (&*self.detector, self.binding.encode(&self.detector, rows));
+        let judgements = scorer.judge_each_alone(&encoder.layout(), &rows, *threshold);
         judgements.into_iter().map(|judgement| self.detector.verdict(judgement)).collect()
     }
 
@@ -68,6 +69,7 @@ pub(crate) struct Binding(Vec<(usize, Option<f64>)>);
 
 impl Binding {
     pub fn new(detector: &Detector, columns: &[impl AsRef<str>]) -> Result<Self> {
+        detector.check_explainable(EXPLAINING_SAMPLES)?;
         let keys: Vec<_> = columns.iter().map(|name| key(name.as_ref())).collect();
         let (mut places, mut missing) = (Vec::new(), Vec::new());
         for name in detector.columns() {
@@ -83,10 +85,13 @@ impl Binding {
         }
     }
 
+    pub fn suits(&self, detector: &Detector) -> bool {
+        self.0.len() == detector.typical.len()
+    }
+
     fn values<T: Copy + Into<f64>>(&self, row: &[T]) -> impl Iterator<Item = f64> {
-        self.0
-            .iter()
-            .map(|&(at, absent)| Some(row[at].into()).filter(|&value| Some(value) != absent).unwrap_or(f64::NAN))
+        let value = |at: usize, absent| Some((*row.get(at)?).into()).filter(|&value| Some(value) != absent);
+        self.0.iter().map(move |&(at, absent)| value(at, absent).unwrap_or(f64::NAN))
     }
 
     pub fn encode<T: Copy + Into<f64>>(

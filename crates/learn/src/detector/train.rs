@@ -3,17 +3,18 @@
 use rand::seq::SliceRandom;
 use rand::{Rng, SeedableRng};
 
-use super::{Binary, Class, Detector, Scorer};
+use super::{BACKGROUND_CENTRES, Binary, Class, Detector, Scorer};
+use crate::centres::{centres, typical_row};
 use crate::encoding::{Encoder, Scaling};
-use crate::error::listed;
 use crate::evolving::{Evolving, Paper};
 use crate::labels::{Groups, NORMAL};
-use crate::neighbours::{centres, typical_row};
 use crate::networks::{Network, Plan};
 use crate::nn::{Epoch, Tensor};
 use crate::shap::Background;
+use crate::table::MAX_BYTES;
 use crate::threshold::HeldOut;
 use crate::trees::{Boosted, Forest, Shape, grow_anytime_tree};
+use crate::wording::listed;
 use crate::{ColumnChoices, Error, Kind, Labels, Layout, Random, Result, Selection, Settings, Table};
 
 /// One of this many parts of the rows is held out.
@@ -22,7 +23,6 @@ const FOLDS: usize = 5;
 const PLENTY_OF_ATTACKS: usize = 1000;
 /// Bursts of clean flows form crowds at up to about this distance from a few minutes of earlier ones.
 const LIVE_NOVELTY: &str = "novelty=7";
-const BACKGROUND_CENTRES: usize = 8;
 const BACKGROUND_SAMPLE: usize = 2000;
 
 /// Told of each epoch of each network that is trained.
@@ -116,18 +116,18 @@ impl Detector {
             ));
         }
 
-        let (layout, normal) =
-            (encoder.layout(), rows.pick_rows(groups.normal().iter().copied().take(BACKGROUND_SAMPLE)));
+        let layout = encoder.layout();
+        check_size(kind, &layout, rows.rows())?;
+        let normal = rows.pick_rows(groups.normal().iter().copied().take(BACKGROUND_SAMPLE));
         let (typical, (centres, weights)) =
             (typical_row(&normal, &layout), centres(&normal, &layout, BACKGROUND_CENTRES));
-        let class =
-            |(name, rows): (String, &Vec<usize>)| Class { name, rows: rows.len(), fingerprint: None, dropped: false };
-        let classes = labels.names.into_iter().zip(&groups.classes).map(class).collect();
+        let classes = labels.names.into_iter().zip(&groups.classes).map(|(name, rows)| Class::new(name, rows.len()));
+        let classes = classes.collect();
         let mut trainer =
             Trainer { rows, encoder: &encoder, layout, groups, settings, options, random, presumed, progress };
         let (scorer, (threshold, calibration)) = trainer.run()?;
         let settings = trainer.settings;
-        Ok(Self {
+        let detector = Self {
             kind,
             settings,
             seed: options.seed,
@@ -140,7 +140,8 @@ impl Detector {
             typical,
             scorer,
             notes,
-        })
+        };
+        if detector.is_sound() { Ok(detector) } else { Err(Error::Diverged) }
     }
 }
 
@@ -162,6 +163,16 @@ pub(crate) fn check(labels: &Labels, groups: &Groups, options: &Options) -> Resu
     Ok(())
 }
 
+/// A table of categories is small, but each becomes a column of its own in training.
+fn check_size(kind: Kind, layout: &Layout, rows: usize) -> Result<()> {
+    let (inputs, limit) = (layout.one_hot_width(), MAX_BYTES / size_of::<f64>() as u64);
+    if rows as u64 * inputs as u64 > limit {
+        let cause = format!("{rows} rows of {inputs} inputs, counting each category, are more than {limit} values");
+        return Err(Error::TooLarge(cause + "; use --select, or a sample of the rows"));
+    }
+    kind.check_width(layout)
+}
+
 impl Trainer<'_> {
     fn run(&mut self) -> Result<Calibrated> {
         match self.options.kind {
@@ -176,7 +187,7 @@ impl Trainer<'_> {
             }
             _ => {
                 let model = Binary::Network(Box::new(self.network(2)?));
-                let scorer = Scorer::Binary { model, namers: self.namers() };
+                let scorer = Scorer::Binary { model, namers: self.namers(Self::columns) };
                 Ok(self.calibrated(scorer))
             }
         }
@@ -201,45 +212,53 @@ impl Trainer<'_> {
 
     fn calibrated(&self, scorer: Scorer) -> Calibrated {
         let (_, held) = self.split();
-        let scores =
-            |rows: &[usize]| scorer.judge(&self.layout, &self.pick(rows)).iter().map(|judged| judged.score).collect();
+        let scores = |rows: &[usize]| scorer.scores(&self.layout, &self.pick(rows));
         let held_out = HeldOut { normal: scores(held.normal()), attacks: scores(&held.attacks()) };
         (scorer, held_out.threshold(self.options.false_alarms, self.presumed))
     }
 
     /// Trees are quick enough for every row to be held out in turn, and the final ones then learn from all.
     fn trees(&mut self, fit: fn(&mut Self, &Tensor, &Groups) -> Binary) -> Calibrated {
-        let (wide, groups, mut held_out) = (self.layout.one_hot(&self.rows), self.groups.clone(), HeldOut::default());
+        let (columns, groups, mut held_out) = (self.columns(), self.groups.clone(), HeldOut::default());
         for fold in 0..if groups.attacks().len() < PLENTY_OF_ATTACKS { FOLDS } else { 1 } {
             let (kept, held) = groups.fold(fold, FOLDS);
-            let model = fit(self, &wide, &kept);
+            let model = fit(self, &columns, &kept);
             held_out.normal.extend(model.scores(&self.layout, &self.pick(held.normal())));
             held_out.attacks.extend(model.scores(&self.layout, &self.pick(&held.attacks())));
         }
-        let scorer = Scorer::Binary { model: fit(self, &wide, &groups), namers: self.namers() };
+        let scorer = Scorer::Binary { model: fit(self, &columns, &groups), namers: self.namers(|_| columns) };
         (scorer, held_out.threshold(self.options.false_alarms, self.presumed))
     }
 
-    fn forest(&mut self, wide: &Tensor, groups: &Groups) -> Binary {
+    /// One row for each one-hot column, as trees read them.
+    fn columns(&self) -> Tensor {
+        self.layout.one_hot(&self.rows).transposed()
+    }
+
+    fn forest(&mut self, columns: &Tensor, groups: &Groups) -> Binary {
         let attacks = groups.attacks();
         // The setting is for ten attacks; more can support finer leaves.
         let leaf_share = self.settings.number("leaf-share") * (10.0 / attacks.len().max(10) as f32).sqrt();
         let shape = Shape { trees: self.settings.count("trees"), leaf_share, attention: None };
-        Binary::Forest(Forest::fit(wide, [&groups.background(), &attacks], &shape, &mut self.random))
+        Binary::Forest(Forest::fit(columns, [&groups.background(), &attacks], &shape, &mut self.random))
     }
 
-    fn boosted(&mut self, wide: &Tensor, groups: &Groups) -> Binary {
-        Binary::Boosted(Boosted::fit(wide, [groups.normal(), &groups.attacks()], &self.settings, &mut self.random))
+    fn boosted(&mut self, columns: &Tensor, groups: &Groups) -> Binary {
+        Binary::Boosted(Boosted::fit(columns, [groups.normal(), &groups.attacks()], &self.settings, &mut self.random))
     }
 
-    fn namers(&mut self) -> Vec<Forest> {
-        let (wide, attacks) = (self.layout.one_hot(&self.rows), &self.groups.classes[1..]);
+    /// With one kind of attack there is nothing to name, and `columns` is not called.
+    fn namers(&mut self, columns: impl FnOnce(&Self) -> Tensor) -> Vec<Forest> {
+        if self.groups.classes.len() <= 2 {
+            return Vec::new();
+        }
+        let (columns, attacks) = (columns(self), &self.groups.classes[1..]);
         let namer = |class: usize| {
             let others = [attacks[..class].concat(), attacks[class + 1..].concat()].concat();
             let shape = Shape { trees: 30, leaf_share: 0.001, attention: None };
-            Forest::fit(&wide, [&others, &attacks[class]], &shape, &mut self.random)
+            Forest::fit(&columns, [&others, &attacks[class]], &shape, &mut self.random)
         };
-        if attacks.len() > 1 { (0..attacks.len()).map(namer).collect() } else { Vec::new() }
+        (0..attacks.len()).map(namer).collect()
     }
 
     fn anytime_tree(&mut self) -> Calibrated {

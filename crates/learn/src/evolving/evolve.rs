@@ -5,13 +5,11 @@ use rand::seq::SliceRandom;
 use serde::Serialize;
 
 use super::discover::{Group, Suspect};
-use super::{Evolving, Fingerprint, Reweighting};
+use super::{Evolving, Fingerprint, MAX_RULES, Reweighting};
 use crate::detector::{Judgement, Scorer};
 use crate::nn::Tensor;
 use crate::{Class, Detector, Error, Random, Result, Table};
 
-/// A model keeps at most this many new classes, so that scoring stays quick however long it evolves.
-const MAX_RULES: usize = 64;
 /// The most flagged rows that are compared with each other, and how many such samples are drawn.
 const SAMPLE: usize = 2000;
 const ROUNDS: usize = 8;
@@ -150,7 +148,7 @@ impl Detector {
             }
             if widens.is_none() {
                 let name = (1..).map(|number| format!("new-{number}")).find(|name| self.class(name).is_none());
-                self.classes.push(Class { name: name.unwrap_or_default(), rows: 0, fingerprint: None, dropped: false });
+                self.classes.push(Class::new(name.unwrap_or_default(), 0));
             }
             let class = &mut self.classes[class];
             (class.rows, class.fingerprint) = (class.rows.saturating_add(members.len()), Some(fingerprint.clone()));

@@ -22,15 +22,10 @@ impl Detector {
             of_row.push(label.map(|label| {
                 let found = classes.iter().position(|class| same_name(&class.name, &labels.names[label]));
                 let class = if label == NORMAL { Some(NORMAL) } else { found }.unwrap_or_else(|| {
-                    classes.push(Class {
-                        name: labels.names[label].clone(),
-                        rows: 0,
-                        fingerprint: None,
-                        dropped: false,
-                    });
+                    classes.push(Class::new(labels.names[label].clone(), 0));
                     classes.len() - 1
                 });
-                (classes[class].rows, classes[class].dropped) = (classes[class].rows + 1, false);
+                (classes[class].rows, classes[class].dropped) = (classes[class].rows.saturating_add(1), false);
                 class
             }));
         }

@@ -7,10 +7,10 @@ use rand::distr::weighted::WeightedIndex;
 use serde::{Deserialize, Serialize};
 
 use super::PROTOCOL;
-use crate::encoding::contrast;
-use crate::neighbours::typical_row;
+use crate::centres::typical_row;
 use crate::networks::Network;
 use crate::nn::Tensor;
+use crate::wording::contrast;
 use crate::{Detector, Random, shap};
 
 /// As in the paper.

@@ -27,7 +27,7 @@ use crate::neighbours::{Nearest, Neighbours};
 use crate::networks::Network;
 use crate::nn::Tensor;
 use crate::threshold::{false_alarm_threshold, percent};
-use crate::{Layout, Result};
+use crate::{Kind, Layout, Result};
 
 /// The share of normal rows that may be called unknown.
 const DEFAULT_UNKNOWN: f64 = 0.001;
@@ -35,9 +35,11 @@ const DEFAULT_UNKNOWN: f64 = 0.001;
 const UNKNOWN_SHARE: f64 = 0.2;
 /// In a table of flows, what most often tells two floods apart.
 const PROTOCOL: &str = "Protocol";
+/// A model keeps at most this many new classes, so that scoring stays quick however long it evolves.
+const MAX_RULES: usize = 64;
 /// Every part's score is rescaled so that its own threshold falls here.
 const THRESHOLD: f32 = 0.5;
-/// Distances are in standard deviations of the features. Rows farther apart than this are not the same attack, however far both are from all that is known.
+/// Rows more standard deviations apart than this are not the same attack, however far both are from all that is known.
 const GREATEST_LINK: f32 = 5.0;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -126,11 +128,17 @@ impl Evolving {
             .known
             .iter()
             .try_fold(0, |end, known| (known.rows.start == end && !known.rows.is_empty()).then_some(known.rows.end));
+        let names_the_known = |(network, threshold): &(Network, f32)| {
+            network.fits(Kind::Evolving, layout, self.known.len()) && (THRESHOLD..1.0).contains(threshold)
+        };
         self.known.len() + self.rules.len() == classes
-            && self.known.iter().all(|known| known.strict > 0.0)
-            && self.classifier.as_ref().is_none_or(|(network, _)| network.fits(layout, self.known.len()))
+            && self.rules.len() <= MAX_RULES
+            && self.known.iter().all(|known| known.strict > 0.0 && known.loose > 0.0 && known.stands_for > 0)
+            && self.classifier.is_some() == (self.known.len() > 1)
+            && self.classifier.as_ref().is_none_or(names_the_known)
+            && self.novelty >= 0.0
             && self.protocol.is_none_or(|column| column < width)
-            && self.baseline.fits(layout, 1)
+            && self.baseline.fits(Kind::Evolving, layout, 1)
             && self.memory.is_sound(width)
             && ends == Some(self.memory.rows.rows())
             && self.rules.iter().all(|rule| rule.is_sound(width))

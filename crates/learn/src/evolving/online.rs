@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use rand::SeedableRng;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::discover::{CROWD, Suspect};
 use super::{Fingerprint, Reweighting};
@@ -38,6 +38,7 @@ const WAITING: usize = 1000;
 /// # Ok::<(), cellwitness_learn::Error>(())
 /// ```
 #[derive(Clone, Serialize, Deserialize)]
+#[serde(remote = "Self")]
 pub struct Evolver<Tag> {
     detector: Detector,
     binding: Binding,
@@ -69,6 +70,20 @@ pub struct Formed<Tag> {
     pub members: Vec<Tag>,
 }
 
+impl<Tag: Serialize> Serialize for Evolver<Tag> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Self::serialize(self, serializer)
+    }
+}
+
+impl<'de, Tag: Deserialize<'de>> Deserialize<'de> for Evolver<Tag> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Some(Self::deserialize(deserializer)?)
+            .filter(Self::is_sound)
+            .ok_or_else(|| serde::de::Error::custom(Error::Inconsistent))
+    }
+}
+
 impl<Tag> Evolver<Tag> {
     /// `columns` names the values of each row, as for [`RowScorer`](crate::RowScorer). Fails if the detector is not
     /// [`Kind::Evolving`] or needs other columns.
@@ -78,6 +93,14 @@ impl<Tag> Evolver<Tag> {
         }
         let binding = Binding::new(&detector, columns)?;
         Ok(Self { detector, binding, waiting: VecDeque::new(), clock: 0, fresh: 0, over_limit: 0 })
+    }
+
+    fn is_sound(&self) -> bool {
+        let layout = self.detector.encoder.layout();
+        self.detector.kind == Kind::Evolving
+            && self.binding.suits(&self.detector)
+            && self.waiting.len() <= WAITING
+            && self.waiting.iter().all(|waiting| layout.admits(&waiting.row) && waiting.since <= self.clock)
     }
 
     /// The row's class: normal, a trained one, one that evolved, or `unknown`.
@@ -98,11 +121,11 @@ impl<Tag> Evolver<Tag> {
         for ((row, tag), &examined) in rows.each_row().zip(tags).zip(&examined) {
             if let Some(suspect) = evolving.suspect(examined) {
                 self.waiting.push_back(Waiting { row: row.into(), suspect, since: self.clock, tag });
-                self.fresh += 1;
+                self.fresh = self.fresh.saturating_add(1);
             } else if evolving.claimant(examined.0).is_none() {
-                self.clock += 1;
+                self.clock = self.clock.saturating_add(1);
             }
-            let expired = self.waiting.iter().take_while(|waiting| waiting.since + lifetime < self.clock).count();
+            let expired = self.waiting.iter().take_while(|waiting| self.clock - waiting.since > lifetime).count();
             self.waiting.drain(..expired.max(self.waiting.len().saturating_sub(WAITING)));
         }
         examined.into_iter().map(|(judgement, _)| self.detector.verdict(judgement)).collect()
@@ -121,7 +144,7 @@ impl<Tag> Evolver<Tag> {
         let mut random = Random::seed_from_u64(self.detector.seed ^ self.clock);
         let (classes, over_limit) =
             self.detector.form_classes(&rows, &suspects, &seen, Reweighting::Growing, &mut random);
-        self.over_limit += over_limit;
+        self.over_limit = self.over_limit.saturating_add(over_limit);
 
         let mut left: Vec<_> = self.waiting.drain(..).map(Some).collect();
         let formed = classes.into_iter().map(|class| Formed {

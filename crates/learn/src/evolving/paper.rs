@@ -8,7 +8,7 @@ use crate::detector::{Calibrated, Judgement, Scorer, Trainer};
 use crate::networks::Network;
 use crate::nn::Tensor;
 use crate::threshold::{false_alarm_threshold, percent};
-use crate::{Detector, Layout, Random, Result};
+use crate::{Detector, Kind, Layout, Random, Result};
 
 /// The paper's "MSE threshold 90%".
 const FALSE_ALARMS: f64 = 0.1;
@@ -39,9 +39,8 @@ impl Paper {
 
     /// A row that matches neither a known attack nor the baseline goes through the reweighted classifier.
     pub fn judge(&self, rows: &Tensor, batch: usize) -> Vec<Judgement> {
-        let (classifier, _) = self.classifier.flow_classifier().expect("checked when it was trained or loaded");
         rows.map_batches(batch, |_, rows| {
-            let pass = crate::nn::Pass::inference(&self.classifier.weights);
+            let (classifier, pass) = self.classifier.flow_classifier().expect("checked when it was trained or loaded");
             let attended = classifier.attend(&pass, rows);
             let mut judgements = Judgement::of_logits(&classifier.classify(&pass, &attended));
             let reweighted = self.weights.clone().map(|mut weights| {
@@ -80,8 +79,14 @@ impl Paper {
     }
 
     pub fn is_sound(&self, layout: &Layout, classes: usize) -> bool {
-        self.classifier.fits(layout, classes)
-            && self.classifier.flow_classifier().is_some()
-            && self.baseline.fits(layout, 1)
+        let are_weights = |weights: &Vec<f32>| {
+            weights.len() == layout.one_hot_width() && weights.iter().all(|weight| weight.is_finite())
+        };
+        classes > 1
+            && self.classifier.fits(Kind::EvolvingPaper, layout, classes)
+            && self.baseline.fits(Kind::EvolvingPaper, layout, 1)
+            && self.greatest_error.is_finite()
+            && self.greatest_error > 0.0
+            && self.weights.as_ref().is_none_or(are_weights)
     }
 }

@@ -81,7 +81,7 @@ impl Evolving {
         let negatives: Vec<_> = (0..remembered).filter(|row| row % HELD_OUT != 0).collect();
         let positives: Vec<_> = (remembered..rows.rows()).collect();
         let shape = Shape { trees: TREES, leaf_share: 0.001, attention };
-        let forest = Forest::fit(&rows, [&negatives, &positives], &shape, random);
+        let forest = Forest::fit(&rows.transposed(), [&negatives, &positives], &shape, random);
         let thresholds = self.known.iter().enumerate().map(|(class, known)| {
             let scores = forest.scores(&rows.pick_rows(known.rows.clone().filter(|row| row % HELD_OUT == 0)));
             false_alarm_threshold(scores, if class == NORMAL { CLAIMED_NORMAL } else { CLAIMED_ATTACKS })

@@ -1,7 +1,7 @@
 //! The SS7 paper's denoising autoencoder, and the explainable-detection paper's baseline.
 
 use super::{Architecture, Batch, Stage};
-use crate::nn::math::sum_pairs;
+use crate::nn::math::{cross_entropy, sum_pairs, update_with};
 use crate::nn::{Activation, Linear, Mlp, Parameter, Pass, Tensor, Weights};
 use crate::{Layout, Random, Settings};
 
@@ -41,16 +41,17 @@ impl Denoising {
     /// Squared error for the numbers and cross-entropy for each category, weighted by their share of the features.
     fn restoring_loss(&self, restored: &Tensor, rows: &Tensor) -> Tensor {
         let (numbers, share) = (self.layout.numbers, 1.0 / self.layout.features() as f32);
-        let (mut loss, mut start) = (Tensor::zeros(1, 1), numbers);
-        if numbers > 0 {
-            loss =
-                restored.slice(0..numbers).squared_error(rows.slice(0..numbers).values()).affine(numbers as f32, 0.0);
-        }
-        for (column, &codes) in (numbers..).zip(&self.layout.categories) {
-            let classes: Vec<_> = rows.each_row().map(|row| row[column] as usize).collect();
-            loss = loss.add(&restored.slice(start..start + codes).cross_entropy(&classes));
-            start += codes;
-        }
+        let loss = restored.loss_by_row(|row, values| {
+            let ((guesses, mut logits), (wanted, codes)) =
+                (values.split_at_mut(numbers), rows.row(row).split_at(numbers));
+            let mut loss = sum_pairs(guesses, wanted, |guess, wanted| (guess - wanted) * (guess - wanted));
+            update_with(guesses, wanted, |guess, wanted| 2.0 * (guess - wanted));
+            for (&count, &code) in self.layout.categories.iter().zip(codes) {
+                let (own, rest) = logits.split_at_mut(count);
+                (loss, logits) = (loss + cross_entropy(own, code as usize), rest);
+            }
+            loss
+        });
         loss.affine(share, 0.0)
     }
 }

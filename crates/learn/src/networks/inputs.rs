@@ -1,8 +1,7 @@
-//! The ways in which networks read an encoded row, and the plainest network of all.
+//! The ways in which networks read an encoded row.
 
-use super::Architecture;
-use crate::nn::{Activation, Init, Mlp, Parameter, Pass, Tensor, Weights};
-use crate::{Layout, Settings};
+use crate::Layout;
+use crate::nn::{Init, Parameter, Pass, Tensor, Weights};
 
 /// A row's numbers, followed by a learned vector for each category.
 pub struct Flat {
@@ -19,7 +18,7 @@ impl Flat {
             let width = codes.div_ceil(2).min(50);
             let table = weights.add(codes, width, Init::Deviation(1.0));
             // An unseen category is never trained, and should say nothing.
-            weights.values_mut(table)[..width].fill(0.0);
+            weights.values_mut(table).iter_mut().take(width).for_each(|weight| *weight = 0.0);
             flat.tables.push(table);
             flat.widths.push(width);
         }
@@ -85,31 +84,19 @@ pub fn numbers(rows: &Tensor, count: usize) -> Option<Tensor> {
     (count > 0).then(|| if count == rows.columns() { rows.clone() } else { rows.slice(0..count) })
 }
 
+/// Joins halves, since adding one part at a time would copy the first as often as there are parts.
 pub fn side_by_side(parts: impl IntoIterator<Item = Tensor>) -> Tensor {
-    parts.into_iter().reduce(|left, right| left.beside(&right)).expect("a row has at least one feature")
+    fn joined(parts: &[Tensor]) -> Tensor {
+        match parts.len() {
+            ..=1 => parts[0].clone(),
+            count => joined(&parts[..count / 2]).beside(&joined(&parts[count / 2..])),
+        }
+    }
+    joined(&Vec::from_iter(parts))
 }
 
 /// One-hot rows, with zeros added up to `width`.
 pub fn padded(layout: &Layout, rows: &Tensor, width: usize) -> Tensor {
     let wide = layout.one_hot(rows);
     if wide.columns() == width { wide } else { wide.beside(&Tensor::zeros(rows.rows(), width - wide.columns())) }
-}
-
-pub struct CategoryEmbedding {
-    input: Flat,
-    layers: Mlp,
-}
-
-impl CategoryEmbedding {
-    pub fn new(weights: &mut Weights, layout: &Layout, settings: &Settings) -> Self {
-        let input = Flat::new(weights, layout);
-        let layers = Mlp::new(weights, &settings.widths(input.width(), "layers", &[2]), Activation::Relu);
-        Self { input, layers: layers.with_dropout(settings.number("dropout")) }
-    }
-}
-
-impl Architecture for CategoryEmbedding {
-    fn forward(&self, pass: &Pass, rows: &Tensor) -> Tensor {
-        self.layers.forward(pass, &self.input.forward(pass, rows))
-    }
 }

@@ -5,6 +5,7 @@ mod autoencoders;
 mod cnn;
 mod flow;
 mod inputs;
+mod perceptron;
 mod soft_trees;
 mod tabnet;
 mod training;
@@ -23,6 +24,8 @@ use crate::{Error, Kind, Layout, Random, Result, Settings};
 
 /// Rows scored together: enough to spread each call's fixed cost, and few enough to stay in cache.
 const SCORING_BATCH: usize = 32;
+/// Training keeps about six copies of each.
+const MAX_WEIGHTS: usize = 1 << 25;
 
 /// What differs between the networks. The defaults are those of a supervised classifier.
 trait Architecture: Send + Sync {
@@ -63,19 +66,6 @@ pub struct Plan {
     pub classes: usize,
 }
 
-impl Plan {
-    /// These networks grow with the square of a size, and would exhaust memory.
-    fn check_size(&self) -> Result<()> {
-        let (size, limit, what) = match self.kind {
-            Kind::AutoInt | Kind::FtTransformer | Kind::Gate => (self.layout.features(), 400, "features; use --select"),
-            Kind::TabTransformer => (self.layout.categories.len(), 400, "categorical features; use --select"),
-            Kind::Node => (self.settings.count("blocks") * self.settings.count("trees"), 2048, "trees in all blocks"),
-            _ => return Ok(()),
-        };
-        if size > limit { Err(Error::Setting(format!("{} takes at most {limit} {what}", self.kind))) } else { Ok(()) }
-    }
-}
-
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(try_from = "Saved", into = "Saved")]
 pub struct Network {
@@ -87,14 +77,21 @@ pub struct Network {
 impl Network {
     /// An untrained network.
     pub fn new(plan: Plan, seed: u64) -> Result<Self> {
-        plan.check_size()?;
-        let mut weights = Weights::new(seed);
+        let network = Self::with_weights(plan, Weights::at_most(MAX_WEIGHTS, seed))?;
+        if !network.weights.is_whole() {
+            let cause = format!("with these settings {} has more than {MAX_WEIGHTS} weights", network.plan.kind);
+            return Err(Error::TooLarge(cause));
+        }
+        Ok(network)
+    }
+
+    fn with_weights(plan: Plan, mut weights: Weights) -> Result<Self> {
         let (store, layout, settings) = (&mut weights, &plan.layout, &plan.settings);
         let architecture: Arc<dyn Architecture> = match plan.kind {
             Kind::AutoInt => Arc::new(transformers::AutoInt::new(store, layout, settings)),
             Kind::FtTransformer => Arc::new(transformers::FtTransformer::new(store, layout, settings)),
             Kind::TabTransformer => Arc::new(transformers::TabTransformer::new(store, layout, settings)),
-            Kind::CategoryEmbedding => Arc::new(inputs::CategoryEmbedding::new(store, layout, settings)),
+            Kind::CategoryEmbedding => Arc::new(perceptron::CategoryEmbedding::new(store, layout, settings)),
             Kind::SlCnn | Kind::SslCnn => Arc::new(cnn::Cnn::new(store, layout, settings, plan.kind == Kind::SslCnn)),
             Kind::Gate => Arc::new(soft_trees::Gate::new(store, layout, settings)),
             Kind::Node => Arc::new(soft_trees::Node::new(store, layout, settings)),
@@ -132,8 +129,8 @@ impl Network {
         Some((self.architecture.as_flow_classifier()?, Pass::inference(&self.weights)))
     }
 
-    pub(crate) fn fits(&self, layout: &Layout, classes: usize) -> bool {
-        self.plan.layout == *layout && self.plan.classes == classes
+    pub(crate) fn fits(&self, kind: Kind, layout: &Layout, classes: usize) -> bool {
+        self.plan.kind == kind && self.plan.layout == *layout && self.plan.classes == classes
     }
 }
 
@@ -154,13 +151,10 @@ impl TryFrom<Saved> for Network {
 
     fn try_from(Saved { plan, weights }: Saved) -> Result<Self> {
         plan.settings.check(plan.kind)?;
-        // A layout cannot be wider than the weights that read it.
-        let size = weights.0.iter().map(Vec::len).sum();
-        let mut widths = plan.layout.categories.iter().copied().chain([plan.layout.features(), plan.classes]);
-        if plan.layout.numbers > 1 << 20 || widths.any(|width| !(1..=size).contains(&width)) {
+        if !plan.layout.is_sound() || plan.classes == 0 {
             return Err(Error::Inconsistent);
         }
-        let mut network = Self::new(plan, 0)?;
+        let mut network = Self::with_weights(plan, Weights::at_most(weights.count(), 0))?;
         network.weights.load(&weights).map_err(|_| Error::Inconsistent)?;
         Ok(network)
     }

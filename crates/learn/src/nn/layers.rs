@@ -150,18 +150,7 @@ impl Attention {
 
     /// Each of `sequences` runs of `queries` attends to the matching run of `context`, which may be of another length.
     pub fn forward(&self, pass: &Pass, queries: &Tensor, context: &Tensor, sequences: usize) -> Tensor {
-        let lengths = (queries.rows() / sequences, context.rows() / sequences);
-        self.forward_ragged(pass, queries, context, vec![lengths; sequences])
-    }
-
-    /// The same for sequences of unequal length, packed with no padding: `lengths` gives each one's queries and keys.
-    pub fn forward_ragged(
-        &self,
-        pass: &Pass,
-        queries: &Tensor,
-        context: &Tensor,
-        lengths: Vec<(usize, usize)>,
-    ) -> Tensor {
+        let lengths = vec![(queries.rows() / sequences, context.rows() / sequences); sequences];
         let (width, inner) = (queries.columns(), pass.get(self.query.weight).columns());
         let can_fold = self.query.bias.is_none() && inner == width * self.heads;
         // Scoring keeps to one way, so that a row gets the same bits in any batch.
@@ -204,7 +193,7 @@ impl Lstm {
         let input = Linear::new(weights, inputs, 4 * units);
         if let Some(bias) = input.bias {
             // An open forget gate lets early positions reach the end from the first step.
-            weights.values_mut(bias)[units..2 * units].fill(1.0);
+            weights.values_mut(bias).iter_mut().skip(units).take(units).for_each(|bias| *bias = 1.0);
         }
         let bound = (units as f32).sqrt().recip();
         Self { input, recurrent: weights.add(units, 4 * units, Init::Uniform(-bound, bound)), reverse }

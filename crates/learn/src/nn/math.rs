@@ -15,7 +15,17 @@ pub(crate) use simd;
 /// A function passed by name has the same fault, which is why [`update_by!`] wraps it.
 #[inline(always)]
 pub fn vectorised<T>(work: impl FnOnce() -> T) -> T {
-    pulp::Arch::new().dispatch(work)
+    #[cfg(target_arch = "x86_64")]
+    {
+        use fearless_simd::{Level, Simd};
+        let level = Level::new();
+        if let Some(avx512) = level.as_avx512() {
+            return avx512.vectorize(work);
+        } else if let Some(avx2) = level.as_avx2() {
+            return avx2.vectorize(work);
+        }
+    }
+    work()
 }
 
 /// Applies a function to each value, inlined whatever its size.
@@ -43,6 +53,20 @@ pub fn exp(x: f32) -> f32 {
         series = series.mul_add(rest, coefficient);
     }
     f32::from_bits(series.to_bits().wrapping_add(shifted.to_bits() << 23))
+}
+
+/// For `x` from 1 up, accurate to about one part in 10^15. Infinity gives 710.
+#[inline(always)]
+pub fn ln(x: f64) -> f64 {
+    const ROUNDING: f64 = (1_u64 << 52) as f64;
+    let power = (x.to_bits().wrapping_sub(std::f64::consts::FRAC_1_SQRT_2.to_bits())) >> 52;
+    let rest = f64::from_bits(x.to_bits().wrapping_sub(power << 52));
+    let ratio = (rest - 1.0) / (rest + 1.0);
+    let mut series = 0.0;
+    for odd in [19.0, 17.0, 15.0, 13.0, 11.0, 9.0, 7.0, 5.0, 3.0, 1.0] {
+        series = series * (ratio * ratio) + 2.0 / odd;
+    }
+    (f64::from_bits(ROUNDING.to_bits() | power) - ROUNDING) * std::f64::consts::LN_2 + ratio * series
 }
 
 #[inline(always)]
@@ -144,7 +168,12 @@ pub fn column_sums(values: &[f32], columns: usize) -> Vec<f32> {
 
 #[inline(always)]
 pub fn largest(values: &[f32]) -> f32 {
-    values.iter().fold(f32::NEG_INFINITY, |largest, &value| largest.max(value))
+    let larger = |largest: f32, value: f32| if value > largest { value } else { largest };
+    let ((chunks, rest), mut lanes) = (values.as_chunks::<LANES>(), [f32::NEG_INFINITY; LANES]);
+    for chunk in chunks {
+        update_with(&mut lanes, chunk, larger);
+    }
+    lanes.iter().chain(rest).copied().fold(f32::NEG_INFINITY, larger)
 }
 
 /// Turns logits into probabilities and returns the logarithm of the sum of their exponentials.
@@ -156,4 +185,12 @@ pub fn softmax(values: &mut [f32]) -> f32 {
     let total = sum(values, |value| value);
     update(values, |value| value / total);
     peak + total.ln()
+}
+
+/// The loss of `logits` for the right `class`. It replaces them with their gradient.
+pub fn cross_entropy(logits: &mut [f32], class: usize) -> f32 {
+    let logit = logits[class];
+    let loss = softmax(logits) - logit;
+    logits[class] -= 1.0;
+    loss
 }

@@ -5,7 +5,8 @@
 
 use std::cell::RefCell;
 
-use pulp::{Arch, Simd, WithSimd};
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, f32x8};
 
 use super::math::{add_scaled, simd};
 
@@ -70,7 +71,10 @@ pub fn add_product(output: &mut [f32], stride: usize, left: View, right: View) {
     if left.rows == 1 && !left.transposed && !right.transposed {
         return simd!(add_row_product(&mut output[..right.columns], &left.values[..left.columns], right));
     }
-    PACKED.with_borrow_mut(|packed| Arch::new().dispatch(Product { output, stride, left, right, packed }));
+    PACKED.with_borrow_mut(|packed| {
+        let product = Product { output, stride, left, right, packed };
+        dispatch!(Level::new(), simd => product.add(simd));
+    });
 }
 
 #[inline(always)]
@@ -107,15 +111,27 @@ struct Block {
     in_place: usize,
 }
 
-impl WithSimd for Product<'_> {
-    type Output = ();
+trait Vector<S: Simd>: SimdFloat<S, Element = f32> {}
+impl<S: Simd, V: SimdFloat<S, Element = f32>> Vector<S> for V {}
+
+impl Product<'_> {
+    #[inline(always)]
+    fn add<S: Simd>(self, simd: S) {
+        // A narrow product would leave most of the widest vectors idle.
+        if const { S::f32s::LEN > 8 } && self.right.columns <= 16 {
+            self.add_blocks::<S, f32x8<S>>(simd);
+        } else {
+            self.add_blocks::<S, S::f32s>(simd);
+        }
+    }
 
     #[inline(always)]
-    fn with_simd<S: Simd>(mut self, simd: S) {
-        let (panel, rows, right) = (2 * S::F32_LANES, self.left.rows, self.right);
+    fn add_blocks<S: Simd, V: Vector<S>>(mut self, simd: S) {
+        let (panel, rows, right) = (2 * V::LEN, self.left.rows, self.right);
         // Rows far apart share cache sets, which a tall product would pay for many times over.
         let scattered = right.transposed || (right.stride > 128 && rows > 48);
-        let in_place = if scattered { 0 } else { right.columns / panel };
+        let readable = right.values.len().saturating_sub(right.rows.saturating_sub(1) * right.stride);
+        let in_place = if scattered { 0 } else { right.columns.div_ceil(panel).min(readable / panel) };
         for start in (0..right.rows).step_by(DEPTH_BLOCK) {
             let block = Block { start, depth: DEPTH_BLOCK.min(right.rows - start), in_place };
             self.packed.clear();
@@ -127,22 +143,20 @@ impl WithSimd for Product<'_> {
             let mut row = 0;
             while row < rows {
                 row += match rows - row {
-                    1 => self.strip::<S, 1>(simd, row, block),
-                    2 | 3 => self.strip::<S, 2>(simd, row, block),
-                    4 | 5 | 8 => self.strip::<S, 4>(simd, row, block),
-                    _ => self.strip::<S, 6>(simd, row, block),
+                    1 => self.strip::<S, V, 1>(simd, row, block),
+                    2 | 3 => self.strip::<S, V, 2>(simd, row, block),
+                    4 | 5 | 8 => self.strip::<S, V, 4>(simd, row, block),
+                    _ => self.strip::<S, V, 6>(simd, row, block),
                 };
             }
         }
     }
-}
 
-impl Product<'_> {
     /// Adds one block's share to `ROWS` rows of the output, and returns `ROWS`.
     #[inline(always)]
     #[expect(clippy::needless_range_loop, reason = "fixed-size loops unroll into registers")]
-    fn strip<S: Simd, const ROWS: usize>(&mut self, simd: S, row: usize, block: Block) -> usize {
-        let (panel, left, right) = (2 * S::F32_LANES, self.left, self.right);
+    fn strip<S: Simd, V: Vector<S>, const ROWS: usize>(&mut self, simd: S, row: usize, block: Block) -> usize {
+        let (panel, left, right) = (2 * V::LEN, self.left, self.right);
         for at in 0..right.columns.div_ceil(panel) {
             let (column, width) = (at * panel, panel.min(right.columns - at * panel));
             let (lines, line_stride) = match at.checked_sub(block.in_place) {
@@ -150,9 +164,9 @@ impl Product<'_> {
                 Some(copied) => (&self.packed[copied * block.depth * panel..], panel),
             };
             let output = &mut self.output[row * self.stride + column..];
-            let mut sums = [[simd.splat_f32s(0.0); 2]; ROWS];
+            let mut sums = [[V::splat(simd, 0.0); 2]; ROWS];
             for r in 0..ROWS {
-                sums[r] = load(simd, &output[r * self.stride..][..width]);
+                sums[r] = load(simd, &output[r * self.stride..]);
             }
             if left.transposed {
                 let factors = &left.values[block.start * left.stride + row..];
@@ -175,8 +189,19 @@ impl Product<'_> {
                     }
                 }
             }
+            if width < panel {
+                // Whole vectors are stored, row after row, so the lanes past the edge must hold what they held.
+                let (lanes, edges) =
+                    (V::from_fn(simd, |lane| lane as f32), [width as f32, width as f32 - V::LEN as f32]);
+                for r in 0..ROWS {
+                    let old = load::<S, V>(simd, &output[r * self.stride..]);
+                    for half in 0..2 {
+                        sums[r][half] = lanes.simd_lt(V::splat(simd, edges[half])).select(sums[r][half], old[half]);
+                    }
+                }
+            }
             for r in 0..ROWS {
-                store(simd, &mut output[r * self.stride..][..width], sums[r]);
+                store(&mut output[r * self.stride..], sums[r]);
             }
         }
         ROWS
@@ -184,28 +209,31 @@ impl Product<'_> {
 }
 
 #[inline(always)]
-fn accumulate<S: Simd>(simd: S, sums: &mut [S::f32s; 2], factor: f32, line: [S::f32s; 2]) {
-    let factor = simd.splat_f32s(factor);
-    *sums = [simd.mul_add_f32s(line[0], factor, sums[0]), simd.mul_add_f32s(line[1], factor, sums[1])];
+fn accumulate<S: Simd, V: Vector<S>>(simd: S, sums: &mut [V; 2], factor: f32, line: [V; 2]) {
+    let factor = V::splat(simd, factor);
+    *sums = [line[0].mul_add_precise(factor, sums[0]), line[1].mul_add_precise(factor, sums[1])];
 }
 
-/// Up to two vectors' worth of values, padded with zeros.
+/// The first two vectors' worth of `values`, padded with zeros if there are fewer.
 #[inline(always)]
-fn load<S: Simd>(simd: S, values: &[f32]) -> [S::f32s; 2] {
-    match S::as_simd_f32s(values) {
-        (&[first, second], _) => [first, second],
-        (&[first], rest) => [first, simd.partial_load_f32s(rest)],
-        (_, rest) => [simd.partial_load_f32s(rest), simd.splat_f32s(0.0)],
+fn load<S: Simd, V: Vector<S>>(simd: S, values: &[f32]) -> [V; 2] {
+    if let Some(values) = values.get(..2 * V::LEN) {
+        return [V::from_slice(simd, &values[..V::LEN]), V::from_slice(simd, &values[V::LEN..])];
     }
+    let mut padded = [0.0; MAX_PANEL];
+    padded[..values.len()].copy_from_slice(values);
+    [V::from_slice(simd, &padded[..V::LEN]), V::from_slice(simd, &padded[V::LEN..2 * V::LEN])]
 }
 
+/// Writes as much of the vectors as `values` has room for.
 #[inline(always)]
-fn store<S: Simd>(_: S, values: &mut [f32], vectors: [S::f32s; 2]) {
-    if let ([first, second], _) = S::as_mut_simd_f32s(values) {
-        [*first, *second] = vectors;
-    } else {
-        let mut padded = [0.0; MAX_PANEL];
-        S::as_mut_simd_f32s(&mut padded).0[..2].copy_from_slice(&vectors);
-        values.copy_from_slice(&padded[..values.len()]);
+fn store<S: Simd, V: Vector<S>>(values: &mut [f32], [first, second]: [V; 2]) {
+    if let Some(values) = values.get_mut(..2 * V::LEN) {
+        first.store_slice(&mut values[..V::LEN]);
+        return second.store_slice(&mut values[V::LEN..]);
     }
+    let mut padded = [0.0; MAX_PANEL];
+    first.store_slice(&mut padded[..V::LEN]);
+    second.store_slice(&mut padded[V::LEN..2 * V::LEN]);
+    values.copy_from_slice(&padded[..values.len()]);
 }

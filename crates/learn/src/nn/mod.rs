@@ -27,8 +27,11 @@ mod tests;
 mod train;
 mod weights;
 
-pub use layers::{Attention, BatchNorm, Conv1d, Embedding, LayerNorm, Linear, Lstm, Mlp};
-pub use ops::{Activation, Heads, Sparsity, Window};
+pub(crate) use layers::{Attention, BatchNorm, Conv1d};
+pub use layers::{Embedding, LayerNorm, Linear, Lstm, Mlp};
+pub use ops::{Activation, Heads};
+pub(crate) use ops::{Sparsity, Window};
 pub use tensor::Tensor;
-pub use train::{Adam, Epoch, Objective, Schedule, fit, shuffled_batches};
+pub use train::{Adam, Epoch};
+pub(crate) use train::{Objective, Schedule, fit};
 pub use weights::{Init, Mismatch, Noise, Parameter, Pass, SavedWeights, Weights};

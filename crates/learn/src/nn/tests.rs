@@ -127,6 +127,21 @@ fn a_row_alone_gives_the_same_bits_as_in_a_batch() {
 }
 
 #[test]
+fn an_infinite_row_does_not_spoil_its_neighbours() {
+    let (mut input, weight) = (random([9, 4], 1), random([4, 3], 2));
+    let clean = input.linear(&weight, None);
+    input.values_mut()[0] = f32::INFINITY;
+    assert_eq!(input.linear(&weight, None).values()[3..], clean.values()[3..]);
+}
+
+#[test]
+fn the_logarithm_agrees_with_the_standard_one() {
+    for x in (0..5000).map(|step| 1.0 + 1e-12 * 1.15_f64.powi(step)).chain([1.0]) {
+        assert!((math::ln(x) - x.ln()).abs() <= 1e-15 * x.ln(), "{x}");
+    }
+}
+
+#[test]
 fn activations_plain_and_gated() {
     type Function = fn(&Stock) -> Stock;
     let pairs: [(Activation, Function); 7] = [
@@ -234,9 +249,9 @@ fn lstm_in_both_directions() {
             Stock::join(0, states)
         };
         agree(
-            &[[8, 12], [3, 12]],
+            &[[56, 12], [3, 12]],
             |x| x[0].lstm(&x[1], 4, reverse),
-            |x| Stock::join(0, [0, 4].map(|at| sequence(x, at))),
+            |x| Stock::join(0, (0..56).step_by(4).map(|at| sequence(x, at))),
         );
     }
 }

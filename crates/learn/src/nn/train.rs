@@ -1,7 +1,5 @@
 //! Adam, and the training loop that every network shares.
 
-use rand::seq::SliceRandom;
-
 use super::math::simd;
 use super::{Pass, Tensor, Weights};
 use crate::Random;
@@ -119,12 +117,4 @@ pub fn fit(
     if let Some(best) = best {
         weights.tensors = best;
     }
-}
-
-/// All of `rows` in random order, in batches of at most `size` that differ little in length.
-pub fn shuffled_batches(rows: impl IntoIterator<Item = usize>, size: usize, random: &mut Random) -> Vec<Vec<usize>> {
-    let mut rows: Vec<_> = rows.into_iter().collect();
-    rows.shuffle(random);
-    let count = rows.len().div_ceil(size);
-    (0..count).map(|batch| rows[batch * rows.len() / count..(batch + 1) * rows.len() / count].to_vec()).collect()
 }

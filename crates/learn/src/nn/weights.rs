@@ -28,11 +28,20 @@ pub struct Weights {
     pub(super) trainable: Vec<bool>,
     /// Draws the first values, and then the seed of each training pass.
     random: Random,
+    /// How many more values may be added; none once a parameter did not fit.
+    room: Option<usize>,
 }
 
 /// The values of every parameter, in the order in which the network made them.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct SavedWeights(pub Vec<Vec<f32>>);
+
+impl SavedWeights {
+    /// The number of values in all.
+    pub fn count(&self) -> usize {
+        self.0.iter().map(Vec::len).sum()
+    }
+}
 
 #[derive(Debug, thiserror::Error)]
 #[error("the saved weights do not fit the network")]
@@ -40,10 +49,22 @@ pub struct Mismatch;
 
 impl Weights {
     pub fn new(seed: u64) -> Self {
-        Self { tensors: Vec::new(), trainable: Vec::new(), random: Random::seed_from_u64(seed) }
+        Self::at_most(usize::MAX, seed)
+    }
+
+    /// Parameters beyond `values` in all are left empty, so that sizes from a file or a user cannot exhaust memory.
+    pub fn at_most(values: usize, seed: u64) -> Self {
+        Self { tensors: Vec::new(), trainable: Vec::new(), random: Random::seed_from_u64(seed), room: Some(values) }
+    }
+
+    /// Whether every parameter fitted. If not, the network cannot be run.
+    pub fn is_whole(&self) -> bool {
+        self.room.is_some()
     }
 
     pub fn add(&mut self, rows: usize, columns: usize, init: Init) -> Parameter {
+        self.room = self.room.and_then(|room| room.checked_sub(rows.checked_mul(columns)?));
+        let (rows, columns) = if self.is_whole() { (rows, columns) } else { (0, 1) };
         let (low, high) = match init {
             Init::Constant(value) => (value, value),
             Init::Uniform(low, high) => (low, high),
@@ -66,18 +87,14 @@ impl Weights {
         self.tensors[parameter.0].values_mut()
     }
 
-    /// The number of values in all.
-    pub fn count(&self) -> usize {
-        self.tensors.iter().map(|tensor| tensor.values().len()).sum()
-    }
-
     pub fn save(&self) -> SavedWeights {
         SavedWeights(self.tensors.iter().map(|tensor| tensor.values().to_vec()).collect())
     }
 
     pub fn load(&mut self, saved: &SavedWeights) -> Result<(), Mismatch> {
         let sizes = self.tensors.iter().map(|tensor| tensor.values().len());
-        if !sizes.eq(saved.0.iter().map(Vec::len)) || !saved.0.iter().flatten().all(|value| value.is_finite()) {
+        let is_finite = saved.0.iter().flatten().all(|value| value.is_finite());
+        if !(self.is_whole() && is_finite && sizes.eq(saved.0.iter().map(Vec::len))) {
             return Err(Mismatch);
         }
         for (tensor, values) in self.tensors.iter_mut().zip(&saved.0) {

@@ -4,7 +4,6 @@ use std::io::Read;
 
 use csv::{ByteRecord, ReaderBuilder};
 
-const MAX_COLUMNS: usize = 10_000;
 /// The header and a few rows are looked for within these.
 pub const OPENING_BYTES: u64 = 1 << 20;
 const OPENING_RECORDS: usize = 50;
@@ -40,10 +39,7 @@ impl Header {
         if header.names() == 0 || header.cells.iter().filter(is_number).count() > header.names() {
             return Err("it has no header row that names the columns".into());
         }
-        if header.cells.len() > MAX_COLUMNS {
-            return Err(format!("it has {} columns, and the limit is {MAX_COLUMNS}", header.cells.len()));
-        }
-        Ok(header)
+        super::check_size(0, header.cells.len(), 0).map(|()| header)
     }
 
     /// The first record that is as wide as most, and mostly filled.

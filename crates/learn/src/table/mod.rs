@@ -1,19 +1,29 @@
 //! Tables of numbers and text, with columns found by name however the header spells it.
 
+mod column;
 mod flow_names;
 mod header;
 mod names;
 mod numbers;
 mod read;
 
+use std::borrow::Cow;
+use std::ops::Range;
+
 use foldhash::HashMap;
 
+pub(crate) use column::{Cell, Column};
 pub use flow_names::Definitions;
 pub(crate) use flow_names::absent_value;
 pub(crate) use names::key;
 pub use read::TableReader;
 
 use crate::{Error, Result};
+
+const MAX_COLUMNS: usize = 10_000;
+/// The most that one table takes in memory.
+pub(crate) const MAX_BYTES: u64 = 4 << 30;
+const CELL_BYTES: usize = size_of::<f64>();
 
 #[derive(Clone, Debug, Default)]
 pub struct Table {
@@ -30,86 +40,13 @@ pub struct Table {
     pub definitions: Option<Definitions>,
 }
 
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Column {
-    pub name: String,
-    /// NaN where the cell is empty or text.
-    numbers: Vec<f64>,
-    /// One more than the cell's position in `texts`, or 0. Ends at the last text.
-    codes: Vec<u32>,
-    texts: Vec<String>,
-    code_of: HashMap<String, u32>,
-    /// A file of the table that lacks this column.
-    pub absent_from: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Cell<'a> {
-    Empty,
-    Number(f64),
-    Text(&'a str),
-}
-
-impl<'a> Cell<'a> {
-    /// NaN for a missing value, and none for text that is no number.
-    pub fn number(self) -> Option<f64> {
-        match self {
-            Self::Empty => Some(f64::NAN),
-            Self::Number(number) => Some(number),
-            Self::Text(text) => numbers::word_value(text),
-        }
-    }
-
-    /// As a label or category, in which `1.0` is `1`.
-    pub fn name(self) -> Option<std::borrow::Cow<'a, str>> {
-        match self {
-            Self::Empty => None,
-            Self::Number(number) => Some((number + 0.0).to_string().into()),
-            Self::Text(text) => Some(text.into()),
-        }
-    }
-}
-
-impl Column {
-    pub fn get(&self, row: usize) -> Cell<'_> {
-        match (self.numbers[row], self.codes.get(row)) {
-            (number, _) if !number.is_nan() => Cell::Number(number),
-            (_, Some(&code)) if code > 0 => Cell::Text(&self.texts[code as usize - 1]),
-            _ => Cell::Empty,
-        }
-    }
-
-    pub fn cells(&self) -> impl Iterator<Item = Cell<'_>> + Clone {
-        (0..self.numbers.len()).map(|row| self.get(row))
-    }
-
-    fn push(&mut self, cell: Cell) {
-        if let Cell::Text(text) = cell {
-            let code = self.code_of.get(text).copied().unwrap_or_else(|| {
-                self.texts.push(text.into());
-                self.code_of.insert(text.into(), self.texts.len() as u32);
-                self.texts.len() as u32
-            });
-            self.codes.resize(self.numbers.len(), 0);
-            self.codes.push(code);
-        }
-        self.numbers.push(if let Cell::Number(number) = cell { number } else { f64::NAN });
-    }
-
-    fn with_cells<'a>(name: &str, cells: impl Iterator<Item = Cell<'a>>) -> Self {
-        let mut column = Self { name: name.trim().into(), ..Self::default() };
-        cells.for_each(|cell| column.push(cell));
-        column
-    }
-}
-
 impl Table {
     /// A table of numbers, in which NaN is a missing value. Every row must be as long as `names`.
     pub fn from_rows<T: Copy + Into<f64>>(
         names: &[impl AsRef<str>],
         rows: impl IntoIterator<Item = impl AsRef<[T]>>,
     ) -> Self {
-        let mut columns: Vec<_> = names.iter().map(|name| Column::with_cells(name.as_ref(), [].into_iter())).collect();
+        let mut columns: Vec<_> = names.iter().map(|name| Column::named(name.as_ref())).collect();
         for row in rows {
             assert_eq!(row.as_ref().len(), columns.len(), "a row does not match the column names");
             columns.iter_mut().zip(row.as_ref()).for_each(|(column, &value)| column.numbers.push(value.into()));
@@ -120,42 +57,50 @@ impl Table {
     fn from_columns(source: &str, columns: Vec<Column>) -> Self {
         let rows = columns.first().map_or(0, |column| column.numbers.len());
         let mut table = Self { rows, sources: vec![(source.into(), 0)], ..Self::default() };
+        let mut repeats = HashMap::default();
         for mut column in columns {
             flow_names::normalise(&mut column);
-            table.add_column(column);
+            table.add_column(column, &mut repeats);
         }
         table.definitions = Definitions::of(&table);
         table
     }
 
-    /// Drops an exact repeat, and numbers any other column whose name is taken.
-    fn add_column(&mut self, mut column: Column) {
-        let (name, mut twin) = (column.name.clone(), None);
-        for repeat in 1.. {
-            let Some(&earlier) = self.by_key.get(&key(&column.name)) else { break };
-            twin = twin.or(self.columns[earlier].cells().eq(column.cells()).then_some(earlier));
-            column.name = format!("{name}.{repeat}");
-        }
-        if let Some(twin) = twin {
-            // A model may have been trained on rows in which the two differed.
-            self.by_key.insert(key(&column.name), twin);
-            return self.notes.push(format!("{}: column {name:?} is repeated, and is used once", self.source()));
-        }
-        if column.name != name {
+    /// Drops an exact repeat, and numbers any other column whose name is taken. `repeats` counts them for each column.
+    fn add_column(&mut self, mut column: Column, repeats: &mut HashMap<usize, usize>) {
+        let mut place = key(&column.name);
+        if let Some(&first) = self.by_key.get(&place) {
+            let (name, repeat) = (column.name.clone(), repeats.entry(first).or_default());
+            while self.by_key.contains_key(&place) {
+                *repeat += 1;
+                column.name = format!("{name}.{repeat}");
+                place = key(&column.name);
+            }
+            if self.columns[first].cells().eq(column.cells()) {
+                // A model may have been trained on rows in which the two differed.
+                self.by_key.insert(place, first);
+                return self.notes.push(format!("{}: column {name:?} is repeated, and is used once", self.source()));
+            }
             self.notes.push(format!("{}: another column {name:?} is read as {:?}", self.source(), column.name));
         }
-        self.by_key.insert(key(&column.name), self.columns.len());
+        self.by_key.insert(place, self.columns.len());
         self.columns.push(column);
     }
 
     /// Adds `other`'s rows below, matching columns by name.
-    pub fn append(&mut self, mut other: Self) {
+    pub fn append(&mut self, mut other: Self) -> Result<()> {
         if self.sources.is_empty() {
-            return *self = other;
+            *self = other;
+            return Ok(());
         }
-        for column in &other.columns {
+        let is_new = |column: &&Column| self.find(&column.name).is_none_or(|ours| key(&ours.name) != key(&column.name));
+        let new: Vec<_> = other.columns.iter().filter(is_new).collect();
+        let text_bytes = self.columns.iter().chain(&other.columns).map(|column| column.text_bytes).sum();
+        check_size(self.rows + other.rows, self.columns.len() + new.len(), text_bytes).map_err(|cause| {
+            Error::Read { file: other.source(), cause: format!("with the files before it, {cause}") }
+        })?;
+        for column in new {
             let added = match self.find(&column.name) {
-                Some(ours) if key(&ours.name) == key(&column.name) => continue,
                 Some(twin) => Column { name: column.name.clone(), ..twin.clone() },
                 None => Column {
                     absent_from: Some(self.source()),
@@ -177,10 +122,11 @@ impl Table {
         self.sources.extend(other.sources.into_iter().map(|(name, start)| (name, self.rows + start)));
         self.notes.append(&mut other.notes);
         self.rows += other.rows;
+        Ok(())
     }
 
     /// A column's cells as labels, with none for an empty cell.
-    pub fn labels_in(&self, column: &str) -> Option<impl Iterator<Item = Option<std::borrow::Cow<'_, str>>>> {
+    pub fn labels_in(&self, column: &str) -> Option<impl Iterator<Item = Option<Cow<'_, str>>>> {
         Some(self.find(column)?.cells().map(Cell::name))
     }
 
@@ -193,7 +139,7 @@ impl Table {
     }
 
     /// A copy of the given rows.
-    pub fn pick(&self, rows: &[usize]) -> Self {
+    pub(crate) fn pick(&self, rows: &[usize]) -> Self {
         let pick = |column: &Column| Column {
             absent_from: column.absent_from.clone(),
             ..Column::with_cells(&column.name, rows.iter().map(|&row| column.get(row)))
@@ -240,10 +186,10 @@ impl Table {
     }
 
     /// A column as numbers, with NaN where a value is missing.
-    pub(crate) fn numbers(&self, column: &Column, rows: std::ops::Range<usize>) -> Result<Vec<f64>> {
-        let mut numbers = column.numbers[rows.clone()].to_vec();
-        for (row, number) in (rows.start..column.codes.len()).zip(&mut numbers) {
-            *number = column.get(row).number().ok_or_else(|| {
+    pub(crate) fn numbers<'a>(&self, column: &'a Column, rows: Range<usize>) -> Result<Cow<'a, [f64]>> {
+        let mut numbers = Cow::from(&column.numbers[rows.clone()]);
+        for row in rows.start..rows.end.min(column.codes.len()) {
+            numbers.to_mut()[row - rows.start] = column.get(row).number().ok_or_else(|| {
                 let (file, start) = &self.sources[self.sources.partition_point(|(_, start)| *start <= row) - 1];
                 let text = column.get(row).name().unwrap_or_default().chars().take(60).collect();
                 Error::NotANumber {
@@ -255,4 +201,14 @@ impl Table {
         }
         Ok(numbers)
     }
+}
+
+fn check_size(rows: usize, columns: usize, text_bytes: usize) -> Result<(), String> {
+    if columns > MAX_COLUMNS {
+        return Err(format!("it has {columns} columns, and the limit is {MAX_COLUMNS}"));
+    }
+    if rows as u64 * (columns * CELL_BYTES) as u64 + text_bytes as u64 > MAX_BYTES {
+        return Err(format!("it takes more than {} GiB of memory; use a sample of its rows", MAX_BYTES >> 30));
+    }
+    Ok(())
 }

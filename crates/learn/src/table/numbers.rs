@@ -11,6 +11,12 @@ pub fn word_value(text: &str) -> Option<f64> {
         .find_map(|(words, value)| among(words).then_some(value))
 }
 
+/// Whether `text` is a number but for an accountant's sign, a currency or a percent sign.
+pub fn is_decorated(text: &str) -> bool {
+    text.trim_matches(['(', ')', '-', '%', '$', '€', '£', '¥', ' ']).replace(',', "").parse::<f64>().is_ok()
+        && !text.contains(char::is_alphabetic)
+}
+
 const POINT: usize = 0;
 const COMMA: usize = 1;
 

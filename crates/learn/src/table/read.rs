@@ -9,12 +9,15 @@ use flate2::bufread::MultiGzDecoder;
 
 use super::header::{Header, OPENING_BYTES, records};
 use super::numbers::Numbers;
-use super::{Cell, Column, Table};
+use super::{CELL_BYTES, Cell, Column, Table, check_size};
 use crate::{Error, Result};
 
 const MAX_ROW_BYTES: u64 = 16 << 20;
-/// The most cells held at once, at 8 bytes each.
-const MAX_CELLS: usize = 1 << 29;
+/// A part is small enough to stay in cache, but has enough rows that finding its columns costs little.
+const PART_BYTES: usize = 1 << 20;
+const PART_ROWS: usize = 500;
+/// How a spreadsheet's row of sums begins.
+const TOTALS: [&str; 5] = ["total", "totals", "grand total", "sum", "average"];
 
 type Cause = Box<dyn std::error::Error>;
 
@@ -30,7 +33,7 @@ impl Table {
     }
 }
 
-/// Reads a table a part at a time, so that its size does not matter.
+/// Gives a table a part at a time, so that its size does not matter. The last part has the notes.
 pub struct TableReader<'a> {
     name: String,
     header: Header,
@@ -40,6 +43,20 @@ pub struct TableReader<'a> {
     blank: usize,
     headers: usize,
     short: usize,
+    /// The latest row looks like the sums of the others.
+    is_at_totals: bool,
+    has_ended: bool,
+}
+
+impl Iterator for TableReader<'_> {
+    type Item = Result<Table>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let part =
+            (!self.has_ended).then(|| self.part(PART_BYTES.max(PART_ROWS * CELL_BYTES * self.header.cells.len())))?;
+        self.has_ended = part.is_err() || self.records.is_done();
+        Some(part)
+    }
 }
 
 impl<'a> TableReader<'a> {
@@ -68,17 +85,24 @@ impl<'a> TableReader<'a> {
         let mut records = records(whole.take(MAX_ROW_BYTES), header.separator);
         records.byte_records().take(header.position + 1).try_for_each(|record| record.map(drop))?;
         let (name, numbers) = (name.into(), Numbers::default());
-        Ok(Self { name, header, records, numbers, rows: 0, blank: 0, headers: 0, short: 0 })
+        Ok(Self {
+            name,
+            header,
+            records,
+            numbers,
+            rows: 0,
+            blank: 0,
+            headers: 0,
+            short: 0,
+            is_at_totals: false,
+            has_ended: false,
+        })
     }
 
-    pub fn is_done(&self) -> bool {
-        self.records.is_done()
-    }
-
-    /// The next rows, about `cells` in all, or more while the decimal mark is in doubt. The last part has the notes.
-    pub fn part(&mut self, cells: usize) -> Result<Table> {
+    /// The next rows, which take about `bytes` of memory, or more while the decimal mark is in doubt.
+    fn part(&mut self, bytes: usize) -> Result<Table> {
         let first_row = self.rows;
-        let mut columns = self.columns(cells).map_err(|cause| unreadable(&self.name, cause))?;
+        let mut columns = self.columns(bytes).map_err(|cause| unreadable(&self.name, cause))?;
         columns.retain(|column| !column.name.is_empty() || column.cells().any(|cell| cell != Cell::Empty));
         let mut table = Table { rows_above: first_row, ..Table::from_columns(&self.name, columns) };
         let counts = [
@@ -86,37 +110,45 @@ impl<'a> TableReader<'a> {
             (self.blank, "empty rows, skipped"),
             (self.headers, "repeats of the header, skipped"),
             (self.short, "rows that end early, whose last cells are read as empty"),
+            (usize::from(self.is_at_totals), "last rows that look like totals, and are read as data"),
         ];
         let counts = counts.iter().filter(|(count, _)| *count > 0);
         table.notes.extend(counts.map(|(count, what)| format!("{}: {what}: {count}", self.name)));
-        table.notes.retain(|_| self.is_done());
+        table.notes.retain(|_| self.records.is_done());
         Ok(table)
     }
 
-    fn columns(&mut self, cells: usize) -> Result<Vec<Column>, Cause> {
-        let mut columns: Vec<_> =
-            self.header.cells.iter().map(|name| Column::with_cells(name, [].into_iter())).collect();
-        let (mut record, mut rows) = (ByteRecord::new(), 0);
-        while (rows * columns.len() < cells || self.numbers.is_in_doubt()) && self.next_row(&mut record)? {
-            let mut cells = record.iter();
-            for (at, column) in columns.iter_mut().enumerate() {
-                let bytes = cells.next().unwrap_or_default();
-                match self.numbers.read_plain(bytes) {
-                    Some(number) => column.numbers.push(number),
-                    None if self.header.spans_rows(bytes) => {
-                        return Err(format!("line {} opens a quote that takes in the rows below", line(&record)).into());
-                    }
-                    None => column.push(self.numbers.read(String::from_utf8_lossy(bytes).trim(), at, rows)),
-                }
-            }
+    fn columns(&mut self, bytes: usize) -> Result<Vec<Column>, Cause> {
+        let mut columns: Vec<_> = self.header.cells.iter().map(|name| Column::named(name)).collect();
+        let (mut record, mut rows, mut text_bytes) = (ByteRecord::new(), 0, 0);
+        while (rows * columns.len() * CELL_BYTES + text_bytes < bytes || self.numbers.is_in_doubt())
+            && self.next_row(&mut record)?
+        {
+            text_bytes += self.add_row(&record, &mut columns, rows)?;
             rows += 1;
-            if rows * columns.len() > MAX_CELLS {
-                return Err(format!("it has more than {MAX_CELLS} cells; use a sample of its rows").into());
-            }
+            check_size(rows, columns.len(), text_bytes)?;
         }
         self.numbers.settle(&mut columns, self.header.separator, self.rows)?;
         self.rows += rows;
         Ok(columns)
+    }
+
+    /// Returns the memory that the row's new texts take.
+    fn add_row(&mut self, record: &ByteRecord, columns: &mut [Column], row: usize) -> Result<usize, Cause> {
+        let (mut cells, mut text_bytes) = (record.iter(), 0);
+        for (at, column) in columns.iter_mut().enumerate() {
+            let bytes = cells.next().unwrap_or_default();
+            if let Some(number) = self.numbers.read_plain(bytes) {
+                column.numbers.push(number);
+            } else if self.header.spans_rows(bytes) {
+                return Err(format!("line {} opens a quote that takes in the rows below", line(record)).into());
+            } else {
+                let before = column.text_bytes;
+                column.push(self.numbers.read(String::from_utf8_lossy(bytes).trim(), at, row));
+                text_bytes += column.text_bytes - before;
+            }
+        }
+        Ok(text_bytes)
     }
 
     /// Reads the next record that holds data, if there is one.
@@ -130,7 +162,7 @@ impl<'a> TableReader<'a> {
             let filled = (0..record.len()).rfind(|&at| !record[at].trim_ascii().is_empty()).map_or(0, |last| last + 1);
             if self.records.get_ref().limit() == 0 {
                 return Err(format!("line {} is longer than 16 MiB, or leaves a quote open", line(record)).into());
-            } else if filled == 0 {
+            } else if record.as_slice().iter().all(|&byte| byte == b'-' || byte.is_ascii_whitespace()) {
                 self.blank += 1;
             } else if record.iter().map(<[u8]>::trim_ascii).take(filled).eq(header.iter().map(String::as_bytes)) {
                 self.headers += 1;
@@ -139,6 +171,7 @@ impl<'a> TableReader<'a> {
                 return Err(format!("line {line} has {cells} cells, and the header has {}", header.len()).into());
             } else {
                 self.short += usize::from(record.len() < header.len());
+                self.is_at_totals = TOTALS.iter().any(|word| word.as_bytes().eq_ignore_ascii_case(&record[0]));
                 return Ok(true);
             }
         }
@@ -161,7 +194,11 @@ mod tests {
 
     fn column(text: &str, name: &str) -> Result<Vec<f64>> {
         let table = Table::read(text.as_bytes(), "test.csv")?;
-        table.numbers(table.require([name])?[0], 0..table.len())
+        numbers(&table, name)
+    }
+
+    fn numbers(table: &Table, name: &str) -> Result<Vec<f64>> {
+        Ok(table.numbers(table.require([name])?[0], 0..table.len())?.into())
     }
 
     #[test]
@@ -172,6 +209,7 @@ mod tests {
             "Export of Monday,\n,\nA B,label\n\"1,234.5\",x\nA B,label\n\"2,000\",y\n",
             "sep=;\nlabel;a b;a b;\nx;1.234,5;1.234,5;\ny;2.000;2.000;\n",
             "label\ta b\nx\t1 234,5\ny\t2E3\n",
+            "label,a b\n,-\nx,1234.5\n---,---\ny,2000\n",
         ] {
             assert_eq!(column(text, "a b").unwrap(), [1234.5, 2000.0], "{text}");
         }
@@ -184,9 +222,25 @@ mod tests {
     }
 
     #[test]
+    fn a_last_row_of_totals_is_pointed_out() {
+        let notes = |text: &str| Table::read(text.as_bytes(), "test.csv").unwrap().notes.concat();
+        assert!(notes("kind,a\nx,1\ny,2\nTotal,3\n").contains("look like totals"));
+        assert_eq!(notes("kind,a\ntotal,1\npartial,2\n"), "");
+    }
+
+    #[test]
+    fn a_part_counts_long_texts_in_its_size() {
+        let rows: String = (0..100).map(|at| format!("{at},{at}{}\n", "x".repeat(50_000))).collect();
+        let text = format!("a,b\n{rows}");
+        let sizes: Vec<_> =
+            TableReader::new(text.as_bytes(), "test.csv").unwrap().map(|part| part.unwrap().len()).collect();
+        assert!(sizes.iter().sum::<usize>() == 100 && sizes.iter().all(|&rows| rows < 20), "{sizes:?}");
+    }
+
+    #[test]
     fn parts_wait_for_the_decimal_mark_and_count_rows_through_the_file() {
         let mut reader = TableReader::new(&b"a;b\n1.500;1\n7;2\n0,5;3\n2.000;4\nx;5\n"[..], "test.csv").unwrap();
-        let mut next = || reader.part(1).and_then(|part| part.numbers(part.require(["a"])?[0], 0..part.len()));
+        let mut next = || reader.part(1).and_then(|part| numbers(&part, "a"));
         assert_eq!((next().unwrap(), next().unwrap()), (vec![1500.0, 7.0, 0.5], vec![2000.0]));
         assert!(next().unwrap_err().to_string().contains("row 5"));
     }

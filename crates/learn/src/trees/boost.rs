@@ -23,26 +23,27 @@ struct Column {
 }
 
 impl Boosted {
-    /// `sides` holds the numbers of the negative rows and of the positive ones.
-    pub fn fit(rows: &Tensor, sides: [&[usize]; 2], settings: &Settings, random: &mut Random) -> Self {
-        let (rows, negatives) = (rows.pick_rows(sides.concat()), sides[0].len());
-        let bin = |values: &[f32]| {
-            let bins = Bins::new(values.iter().copied(), BINS);
-            Column { of_row: values.iter().map(|&value| bins.of(value) as u8).collect(), bins }
+    /// `columns` has a row for each feature. `sides` holds the numbers of the negative rows and of the positive ones.
+    pub fn fit(columns: &Tensor, sides: [&[usize]; 2], settings: &Settings, random: &mut Random) -> Self {
+        let (rows, negatives) = (sides.concat(), sides[0].len());
+        let bin = |column: &[f32]| {
+            let values = rows.iter().map(|&row| column[row]);
+            let bins = Bins::new(values.clone(), BINS);
+            Column { of_row: values.map(|value| bins.of(value) as u8).collect(), bins }
         };
-        let columns: Vec<_> = rows.transposed().each_row().map(bin).collect();
+        let (values, columns): (Vec<_>, Vec<_>) = columns.each_row().map(|column| (column, bin(column))).unzip();
         let tried = (columns.len() as f32 * settings.number("feature-share")).ceil() as usize;
         let weights = sides.map(|side| sides[0].len().min(sides[1].len()) as f32 / side.len() as f32);
         let (depth, rate, penalty) = (settings.count("depth"), settings.number("rate"), settings.number("penalty"));
 
-        let mut logits = vec![0.0; rows.rows()];
+        let mut logits = vec![0.0; rows.len()];
         let mut grow = || {
             let slope_and_curvature = |(row, &logit): (usize, &f32)| {
                 let (probability, side) = (sigmoid(logit), usize::from(row >= negatives));
                 [probability - side as f32, probability * (1.0 - probability)].map(|term| term * weights[side])
             };
             let terms: Vec<_> = logits.iter().enumerate().map(slope_and_curvature).collect();
-            let sample: Vec<_> = (0..rows.rows()).filter(|_| random.random_bool(0.8)).collect();
+            let sample: Vec<_> = (0..rows.len()).filter(|_| random.random_bool(0.8)).collect();
             let tree = Tree::grow((sample, 0), |(members, level)| {
                 let total = members.iter().fold([0.0; 2], |total, &row| add(total, terms[row]));
                 let features = index::sample(random, columns.len(), if level < depth { tried } else { 0 });
@@ -56,7 +57,7 @@ impl Boosted {
                 let (low, high) = members.into_iter().partition(|&row| usize::from(column.of_row[row]) <= bin);
                 Growth::Split { feature, cut: column.bins.0[bin], parts: [(low, level + 1), (high, level + 1)] }
             });
-            logits.iter_mut().zip(rows.each_row()).for_each(|(logit, row)| *logit += tree.leaf(row));
+            logits.iter_mut().zip(&rows).for_each(|(logit, &row)| *logit += tree.leaf(|feature| values[feature][row]));
             tree
         };
         Self(Ensemble::new((0..settings.count("trees")).map(|_| grow())))

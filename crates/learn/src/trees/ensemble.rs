@@ -70,17 +70,23 @@ impl Ensemble {
         }
     }
 
-    /// Whether trees read from a file lead every finite row of `width` values to a leaf.
+    /// Whether trees read from a file lead every finite row of `width` values to a leaf. No two may share a step, or
+    /// a small file could make every row a very long walk.
     pub fn is_sound(&self, width: usize) -> bool {
-        let count = self.steps.len();
-        let sound = |(at, &Step(feature, cut, low)): (usize, &Step)| {
-            let is_leaf = low as usize == at && cut == f32::MAX;
-            (feature as usize) < width && (is_leaf || (at + 1..count - 1).contains(&(low as usize)))
+        let starts: Vec<_> = self.roots.iter().map(|&root| root as usize).collect();
+        let bounds = [&[0][..], &starts, &[self.steps.len()]].concat();
+        let is_tree = |start: usize, end: usize| {
+            self.steps[start..end].iter().zip(start..).all(|(&Step(feature, cut, low), at)| {
+                let is_leaf = low as usize == at && cut == f32::MAX;
+                (feature as usize) < width
+                    && cut.is_finite()
+                    && (is_leaf || (at + 1..end - 1).contains(&(low as usize)))
+            })
         };
-        self.steps.iter().enumerate().all(sound)
-            && !self.roots.is_empty()
-            && self.roots.iter().all(|&root| (root as usize) < count)
-            && self.values.len() == count
+        starts.first() == Some(&1)
+            && bounds.is_sorted_by(|start, end| start < end)
+            && bounds.windows(2).all(|tree| is_tree(tree[0], tree[1]))
+            && self.values.len() == self.steps.len()
             && self.values.iter().all(|value| value.is_finite())
     }
 }

@@ -25,10 +25,9 @@ pub struct Shape {
 }
 
 impl Forest {
-    /// `sides` holds the numbers of the negative rows and of the positive ones.
-    pub fn fit(rows: &Tensor, sides: [&[usize]; 2], shape: &Shape, random: &mut Random) -> Self {
+    /// `columns` has a row for each feature. `sides` holds the numbers of the negative rows and of the positive ones.
+    pub fn fit(columns: &Tensor, sides: [&[usize]; 2], shape: &Shape, random: &mut Random) -> Self {
         let attention = shape.attention.as_ref().and_then(|weights| WeightedIndex::new(weights).ok());
-        let columns = rows.transposed();
         let seeds: Vec<u64> = (0..shape.trees).map(|_| random.random()).collect();
         let grow = |seed| {
             let mut random = Random::seed_from_u64(seed);
@@ -37,15 +36,15 @@ impl Forest {
                 _ => side.choose_multiple(&mut random, SAMPLE).copied().collect(),
             });
             let weights = sample.each_ref().map(|side| 0.5 / side.len().max(1) as f32);
-            let (columns, attention, leaf_share) = (&columns, attention.as_ref(), shape.leaf_share);
+            let (attention, leaf_share) = (attention.as_ref(), shape.leaf_share);
             let mut grower = Grower { columns, weights, attention, leaf_share, random, values: Default::default() };
             Tree::grow(sample, |sides| grower.decide(sides))
         };
         Self(Ensemble::new(seeds.into_par_iter().map(grow).collect::<Vec<_>>()))
     }
 
-    /// For each of the rows after those that have `weights`, the share of positive weight around it, by trees that did not see it.
-    /// Those rows are positive and weigh 1, and the ones before them are negative.
+    /// For each positive row, the share of positive weight around it, by trees that did not see it. The negative
+    /// rows come first and have `weights`, and the positive ones weigh 1.
     pub fn out_of_bag(rows: &Tensor, weights: &[f32], shape: &Shape, random: &mut Random) -> Vec<f32> {
         let (first, columns) = (weights.len(), rows.transposed());
         let Ok(negatives) = WeightedIndex::new(weights) else { return vec![0.0; rows.rows() - first] };
@@ -61,7 +60,10 @@ impl Forest {
             let mut grower =
                 Grower { columns, weights, attention: None, leaf_share, random, values: Default::default() };
             let tree = Tree::grow(sample, |sides| grower.decide(sides));
-            outside.into_iter().map(|row| (row - first, *tree.leaf(rows.row(row)))).collect::<Vec<_>>()
+            outside
+                .into_iter()
+                .map(|row| (row - first, *tree.leaf(|feature| columns.row(feature)[row])))
+                .collect::<Vec<_>>()
         };
         let mut votes = vec![(0.0, 0.0); rows.rows() - first];
         for (row, vote) in seeds.into_par_iter().flat_map_iter(judge).collect::<Vec<_>>() {

@@ -46,12 +46,13 @@ impl<Leaf> Tree<Leaf> {
         Self { nodes }
     }
 
-    pub fn leaf(&self, row: &[f32]) -> &Leaf {
+    /// Where a row ends up, given its `value` for each feature.
+    pub fn leaf(&self, value: impl Fn(usize) -> f32) -> &Leaf {
         let mut at = 0;
         loop {
             match &self.nodes[at] {
                 Node::Leaf(leaf) => return leaf,
-                &Node::Split(feature, cut, child) => at = child as usize + usize::from(row[feature as usize] > cut),
+                &Node::Split(feature, cut, child) => at = child as usize + usize::from(value(feature as usize) > cut),
             }
         }
     }
@@ -60,8 +61,10 @@ impl<Leaf> Tree<Leaf> {
     pub fn is_sound(&self, width: usize, sound_leaf: impl Fn(&Leaf) -> bool) -> bool {
         let sound = |(at, node): (usize, &Node<Leaf>)| match node {
             Node::Leaf(leaf) => sound_leaf(leaf),
-            &Node::Split(feature, _, child) => {
-                (feature as usize) < width && (at + 1..self.nodes.len() - 1).contains(&(child as usize))
+            &Node::Split(feature, cut, child) => {
+                cut.is_finite()
+                    && (feature as usize) < width
+                    && (at + 1..self.nodes.len() - 1).contains(&(child as usize))
             }
         };
         !self.nodes.is_empty() && self.nodes.iter().enumerate().all(sound)

@@ -1,7 +1,7 @@
 //! Losses, each computed together with its gradient. A loss is a matrix of one value.
 
 use crate::nn::Tensor;
-use crate::nn::math::{sigmoid, softmax, update};
+use crate::nn::math::{cross_entropy, sigmoid, update};
 
 impl Tensor {
     /// The mean over rows of `loss`, which is given a row's number and values and replaces them with their gradient.
@@ -31,12 +31,7 @@ impl Tensor {
 
     /// For logits, and each row's right class.
     pub fn cross_entropy(&self, classes: &[usize]) -> Self {
-        self.loss_by_row(|row, values| {
-            let logit = values[classes[row]];
-            let loss = softmax(values) - logit;
-            values[classes[row]] -= 1.0;
-            loss
-        })
+        self.loss_by_row(|row, logits| cross_entropy(logits, classes[row]))
     }
 
     /// For logits. `weights` balances classes, or masks values with 0.

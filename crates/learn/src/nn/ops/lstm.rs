@@ -1,43 +1,90 @@
 //! The recurrence of an LSTM over whole sequences. Gates are in the order input, forget, cell, output.
 
 use crate::nn::Tensor;
-use crate::nn::math::{sigmoid, simd, tanh, update_by, update_with, update_with_two};
+use crate::nn::math::{sigmoid, simd, tanh};
 use crate::nn::matmul::{View, add_product, product};
 use crate::nn::tensor::Back;
+
+/// Sequences that take their steps together, few enough to stay in cache.
+const TOGETHER: usize = 12;
+
+#[derive(Clone, Copy)]
+struct Shape {
+    sequences: usize,
+    length: usize,
+    reverse: bool,
+}
+
+/// One position of some neighbouring sequences.
+struct Step {
+    /// In the first of the sequences.
+    row: usize,
+    /// The row read before it, unless it is the first.
+    before: Option<usize>,
+    sequences: usize,
+}
+
+impl Shape {
+    fn steps(self) -> impl DoubleEndedIterator<Item = Step> {
+        (0..self.sequences).step_by(TOGETHER).flat_map(move |first| {
+            let row = move |step: usize| first * self.length + if self.reverse { self.length - 1 - step } else { step };
+            let sequences = TOGETHER.min(self.sequences - first);
+            (0..self.length).map(move |step| Step { row: row(step), before: step.checked_sub(1).map(row), sequences })
+        })
+    }
+
+    /// The rows of a step that begins at `row`, in a matrix of `width` columns.
+    fn view(self, values: &[f32], row: usize, sequences: usize, width: usize) -> View<'_> {
+        View::strided(&values[row * width..], sequences, width, self.length * width)
+    }
+}
 
 impl Tensor {
     /// The state at each position, given each position's share of the gates in `self`.
     pub fn lstm(&self, recurrent: &Self, length: usize, reverse: bool) -> Self {
-        let (rows, units, batch) = (self.rows(), recurrent.rows(), self.rows() / length);
-        // The work is done step by step, with all sequences' rows for one step together.
-        let step_of = move |position: usize| if reverse { length - 1 - position } else { position };
-        let by_step = move || (0..rows).map(move |row| row % batch * length + step_of(row / batch));
-        let by_sequence = move || (0..rows).map(move |row| step_of(row % length) * batch + row / length);
-        let size = batch * units;
-
-        let mut gates = self.detached().pick_rows(by_step());
-        // Both begin with one step of zeros.
-        let (mut cells, mut states) = (vec![0.0; (length + 1) * size], vec![0.0; (length + 1) * size]);
-        for (step, gates) in gates.values_mut().chunks_exact_mut(4 * size).enumerate() {
-            add_product(gates, 4 * units, View::new(&states[step * size..], batch, units), recurrent.view());
-            let (before, after) = cells[step * size..].split_at_mut(size);
-            simd!(advance(gates, before, &mut after[..size], &mut states[(step + 1) * size..][..size], units));
+        let (rows, units) = (self.rows(), recurrent.rows());
+        let shape = Shape { sequences: rows / length, length, reverse };
+        let (mut gates, zeros) = (self.values().to_vec(), vec![0.0; units]);
+        let (mut cells, mut states) = (vec![0.0; rows * units], vec![0.0; rows * units]);
+        for step in shape.steps() {
+            if let Some(before) = step.before {
+                let earlier = shape.view(&states, before, step.sequences, units);
+                add_product(&mut gates[step.row * 4 * units..], length * 4 * units, earlier, recurrent.view());
+            }
+            simd!(for offset in (0..step.sequences).map(|sequence| sequence * length) {
+                let start = (step.row + offset) * units;
+                if let Some(before) = step.before {
+                    cells.copy_within((before + offset) * units..(before + offset + 1) * units, start);
+                }
+                let [input, forget, candidate, output] = quarters(&mut gates[4 * start..], units);
+                advance(input, forget, candidate, output, &mut cells[start..], &mut states[start..]);
+            });
         }
-        let output = Self::from_rows(by_sequence().map(|row| &states[size + row * units..][..units]), units);
 
-        output.derived_from([self, recurrent], move |Back { inputs: [_, recurrent], gradient, .. }| {
-            let (mut of_states, mut of_cells) = (gradient.pick_rows(by_step()), vec![0.0; size]);
-            let (of_states, backwards) = (of_states.values_mut(), recurrent.transposed());
-            for (step, gates) in gates.values_mut().chunks_exact_mut(4 * size).enumerate().rev() {
-                let (before, after) = cells[step * size..][..2 * size].split_at_mut(size);
-                simd!(retreat(gates, before, after, &of_states[step * size..], &mut of_cells, units));
-                if step > 0 {
-                    let of_gates = View::new(gates, batch, 4 * units);
-                    add_product(&mut of_states[(step - 1) * size..], units, of_gates, backwards.view());
+        Self::new(states, rows, units).derived_from([self, recurrent], move |back| {
+            let Back { inputs: [input, recurrent], output, mut gradient, .. } = back;
+            let (of_states, backwards, states) = (gradient.values_mut(), recurrent.transposed(), output.values());
+            let (mut of_cells, mut earlier_states) = (vec![0.0; shape.sequences * units], vec![0.0; rows * units]);
+            for step in shape.steps().rev() {
+                simd!(for offset in (0..step.sequences).map(|sequence| sequence * length) {
+                    let (start, before) = ((step.row + offset) * units, step.before.map(|row| (row + offset) * units));
+                    let earlier_cells = before.map_or(&zeros[..], |before| &cells[before..]);
+                    let of_cells = &mut of_cells[(step.row + offset) / length * units..];
+                    let [input, forget, candidate, output] = quarters(&mut gates[4 * start..], units);
+                    let read = [earlier_cells, &cells[start..], &of_states[start..]];
+                    retreat(input, forget, candidate, output, of_cells, read);
+                    if let Some(before) = before {
+                        earlier_states[start..][..units].copy_from_slice(&states[before..][..units]);
+                    }
+                });
+                if let Some(before) = step.before {
+                    let of_gates = shape.view(&gates, step.row, step.sequences, 4 * units);
+                    add_product(&mut of_states[before * units..], length * units, of_gates, backwards.view());
                 }
             }
-            let of_recurrent = product(View::new(&states, rows, units).transposed(), gates.view());
-            [Some(gates.pick_rows(by_sequence())), Some(recurrent.with_values(of_recurrent))]
+            let of_gates = input.with_values(gates);
+            let of_recurrent = product(View::new(&earlier_states, rows, units).transposed(), of_gates.view());
+            [Some(of_gates), Some(recurrent.with_values(of_recurrent))]
         })
     }
 }
@@ -50,46 +97,47 @@ fn quarters(gates: &mut [f32], units: usize) -> [&mut [f32]; 4] {
     [input, forget, candidate, &mut output[..units]]
 }
 
-/// One step forward. Leaves the activated gates in `gates`.
+/// One step forward for one sequence. Leaves the gates activated.
 #[inline(always)]
-fn advance(gates: &mut [f32], before: &[f32], cells: &mut [f32], states: &mut [f32], units: usize) {
-    for (row, gates) in gates.chunks_exact_mut(4 * units).enumerate() {
-        update_by!(gates[..2 * units], sigmoid);
-        let [input, forget, candidate, output] = quarters(gates, units);
-        update_by!(candidate, tanh);
-        update_by!(output, sigmoid);
-        let (cells, states) = (&mut cells[row * units..][..units], &mut states[row * units..][..units]);
-        update_with_two(cells, forget, &before[row * units..], |_, forget, before| forget * before);
-        update_with_two(cells, input, candidate, |cell, input, candidate| input.mul_add(candidate, cell));
-        states.copy_from_slice(cells);
-        update_by!(states, tanh);
-        update_with(states, output, |squashed, output| squashed * output);
+fn advance(
+    inputs: &mut [f32],
+    forgets: &mut [f32],
+    candidates: &mut [f32],
+    outputs: &mut [f32],
+    cells: &mut [f32],
+    states: &mut [f32],
+) {
+    let units = inputs.len();
+    let (cells, states) = (&mut cells[..units], &mut states[..units]);
+    for unit in 0..units {
+        (inputs[unit], forgets[unit]) = (sigmoid(inputs[unit]), sigmoid(forgets[unit]));
+        (candidates[unit], outputs[unit]) = (tanh(candidates[unit]), sigmoid(outputs[unit]));
+        cells[unit] = inputs[unit].mul_add(candidates[unit], forgets[unit] * cells[unit]);
+        states[unit] = tanh(cells[unit]) * outputs[unit];
     }
 }
 
-/// One step back. Replaces `gates` with their gradient, and spends `cells`, which no earlier step needs.
+/// One step back for one sequence. Replaces the gates with their gradient.
 #[inline(always)]
 fn retreat(
-    gates: &mut [f32],
-    before: &[f32],
-    cells: &mut [f32],
-    of_states: &[f32],
+    inputs: &mut [f32],
+    forgets: &mut [f32],
+    candidates: &mut [f32],
+    outputs: &mut [f32],
     of_cells: &mut [f32],
-    units: usize,
+    [before, cells, of_states]: [&[f32]; 3],
 ) {
-    update_by!(cells, tanh);
-    for (row, gates) in gates.chunks_exact_mut(4 * units).enumerate() {
-        let [inputs, forgets, candidates, outputs] = quarters(gates, units);
-        let (before, squashed) = (&before[row * units..][..units], &cells[row * units..][..units]);
-        let (of_states, of_cells) = (&of_states[row * units..][..units], &mut of_cells[row * units..][..units]);
-        for unit in 0..units {
-            let (input, forget, candidate, output) = (inputs[unit], forgets[unit], candidates[unit], outputs[unit]);
-            let of_cell = of_cells[unit] + of_states[unit] * output * (1.0 - squashed[unit] * squashed[unit]);
-            inputs[unit] = of_cell * candidate * input * (1.0 - input);
-            forgets[unit] = of_cell * before[unit] * forget * (1.0 - forget);
-            candidates[unit] = of_cell * input * (1.0 - candidate * candidate);
-            outputs[unit] = of_states[unit] * squashed[unit] * output * (1.0 - output);
-            of_cells[unit] = of_cell * forget;
-        }
+    let units = inputs.len();
+    let (of_cells, before, cells, of_states) =
+        (&mut of_cells[..units], &before[..units], &cells[..units], &of_states[..units]);
+    for unit in 0..units {
+        let (input, forget, candidate, output) = (inputs[unit], forgets[unit], candidates[unit], outputs[unit]);
+        let squashed = tanh(cells[unit]);
+        let of_cell = of_cells[unit] + of_states[unit] * output * (1.0 - squashed * squashed);
+        inputs[unit] = of_cell * candidate * input * (1.0 - input);
+        forgets[unit] = of_cell * before[unit] * forget * (1.0 - forget);
+        candidates[unit] = of_cell * input * (1.0 - candidate * candidate);
+        outputs[unit] = of_states[unit] * squashed * output * (1.0 - output);
+        of_cells[unit] = of_cell * forget;
     }
 }

@@ -90,9 +90,17 @@ impl Tensor {
     }
 
     pub fn transposed(&self) -> Self {
-        let (values, columns) = (self.values(), self.columns());
-        let mut flipped = Vec::with_capacity(values.len());
-        (0..columns).for_each(|column| flipped.extend(values.chunks_exact(columns).map(|row| row[column])));
-        Self::new(flipped, columns, self.rows()).derived_from([self], |back| [Some(back.gradient.transposed())])
+        /// Rows that stay in cache while each of their columns is read.
+        const STRIP: usize = 64;
+        let (values, rows, columns) = (self.values(), self.rows(), self.columns());
+        let mut flipped = vec![0.0; values.len()];
+        for start in (0..rows).step_by(STRIP) {
+            let strip = &values[start * columns..rows.min(start + STRIP) * columns];
+            for column in 0..columns {
+                let cells = flipped[column * rows + start..].iter_mut().zip(strip.chunks_exact(columns));
+                cells.for_each(|(cell, row)| *cell = row[column]);
+            }
+        }
+        Self::new(flipped, columns, rows).derived_from([self], |back| [Some(back.gradient.transposed())])
     }
 }

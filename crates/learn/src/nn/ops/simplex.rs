@@ -19,7 +19,7 @@ impl Tensor {
         )
     }
 
-    pub fn sparse_softmax(&self, sparsity: Sparsity) -> Self {
+    pub(crate) fn sparse_softmax(&self, sparsity: Sparsity) -> Self {
         match sparsity {
             Sparsity::Sparsemax => self.onto_simplex(sparsemax, |probability| f32::from(probability > 0.0)),
             Sparsity::Entmax => self.onto_simplex(entmax, f32::sqrt),

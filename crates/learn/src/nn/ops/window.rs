@@ -38,7 +38,7 @@ impl Window {
 
 impl Tensor {
     /// One row for each window of each sequence, holding the window's rows end to end.
-    pub fn unfold(&self, length: usize, window: Window) -> Self {
+    pub(crate) fn unfold(&self, length: usize, window: Window) -> Self {
         let (input, channels, width) = (self.values(), self.columns(), window.size * self.columns());
         let count = self.rows() / length * window.count(length);
         let mut values = vec![0.0; count * width];
@@ -55,7 +55,7 @@ impl Tensor {
         })
     }
 
-    pub fn max_pool(&self, length: usize, window: Window) -> Self {
+    pub(crate) fn max_pool(&self, length: usize, window: Window) -> Self {
         let (input, channels) = (self.values(), self.columns());
         let count = self.rows() / length * window.count(length);
         let mut values = vec![f32::NEG_INFINITY; count * channels];
