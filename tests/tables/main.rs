@@ -1,8 +1,11 @@
 //! The commands on tables, run as a user runs them.
 
 mod compare;
+mod endings;
 mod evolve;
+mod limits;
 mod models;
+mod reading;
 mod train;
 
 use std::fs;

@@ -32,6 +32,15 @@ fn damaged_newer_and_foreign_files_are_refused() {
 }
 
 #[test]
+fn training_does_not_replace_a_model_that_it_cannot_carry_over() {
+    let (folder, mut newer) = (Folder::new(), include_bytes!("fixtures/auto.model").to_vec());
+    newer[9] = 1;
+    folder.write("model", &newer);
+    folder.refuses("train train.csv -o model", "would be lost");
+    assert!(folder.read("model") == newer);
+}
+
+#[test]
 fn other_sections_survive_every_command() {
     let (folder, mut archive) = (Folder::new(), Archive::new(Kind::Model));
     archive.put("other", &"kept").unwrap();

@@ -1,7 +1,5 @@
 //! `train`, `score` and `explain`.
 
-use std::process::Stdio;
-
 use cellwitness_learn::Kind;
 
 use super::{Folder, HEADER, rows};
@@ -85,23 +83,6 @@ fn a_stated_rate_of_false_alarms_holds_on_fresh_rows() {
 }
 
 #[test]
-fn a_table_saved_by_a_spreadsheet_scores_the_same() {
-    let folder = Folder::new();
-    folder.run("train train.csv -o model");
-    let test = String::from_utf8(folder.read("test.csv")).unwrap();
-    let reversed =
-        |line: &str| line.rsplit(',').collect::<Vec<_>>().join(";").replace('.', ",").to_uppercase() + "\r\n";
-    folder.write(
-        "saved.csv",
-        format!("\u{feff}Flows of Monday;;\r\n;;\r\n{}", test.lines().map(reversed).collect::<String>()),
-    );
-    assert_eq!(folder.run("score model saved.csv"), folder.run("score model test.csv"));
-
-    folder.table("odd.csv", &["x,NaN,Infinity,,-inf,1e300,gopher,\n".into()]);
-    assert!(matches!(folder.verdicts("model", "odd.csv")[..], [(0.0..=1.0, _)]));
-}
-
-#[test]
 fn a_long_table_is_scored_in_order_and_a_late_fault_leaves_no_output() {
     let folder = Folder::new();
     folder.run("train train.csv --set trees=20 -o model");
@@ -111,12 +92,21 @@ fn a_long_table_is_scored_in_order_and_a_late_fault_leaves_no_output() {
     let found = folder.verdicts("model", "long.csv test.csv");
     assert!(found.len() == 70_100 && found.chunks(100).all(|part| part == expected));
 
-    let mut child = folder.command("score model long.csv").stdout(Stdio::piped()).spawn().unwrap();
-    drop(child.stdout.take());
-    assert!(child.wait().unwrap().success(), "a closed pipe is no error");
-
     folder.table("long.csv", &[short.repeat(700), "x,many,1,1,1,1,web,\n".into()]);
     folder.refuses("score model long.csv", "long.csv, row 70001: column \"packets\"");
+}
+
+#[test]
+fn any_row_of_a_long_table_is_explained_as_it_is_alone() {
+    let folder = Folder::new();
+    folder.run("train train.csv --set trees=20 -o model");
+    let (calm, flood) = (rows("normal", "", 100, 3).repeat(300), rows("flood", "", 1, 4));
+    folder.table("long.csv", &[calm.clone(), flood.clone(), calm]);
+    folder.table("one.csv", &[flood]);
+    let mut expected = folder.json("explain model one.csv");
+    expected["row"] = 30_001.into();
+    assert_eq!(folder.json("explain model long.csv"), expected);
+    assert_eq!(folder.json("explain model long.csv --row 30001"), expected);
 }
 
 #[test]
@@ -140,7 +130,6 @@ fn mistakes_are_named() {
         ("train train.csv --normal benign -o other", "no row is labelled \"benign\""),
         ("train train.csv --set depth=3 -o other", "auto has no setting \"depth\""),
         ("train train.csv --set trees=0 -o other", "from 1 to"),
-        ("train train.csv --detector node --set trees=2000 -o other", "at most 2048 trees"),
         ("train train.csv --false-alarms 5 -o other", "between 0 and 1"),
         ("train absent.csv -o other", "cannot read absent.csv"),
         ("train model -o other", "not CSV"),

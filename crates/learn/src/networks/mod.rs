@@ -23,7 +23,7 @@ use crate::nn::{Pass, SavedWeights, Tensor, Weights};
 use crate::{Error, Kind, Layout, Random, Result, Settings};
 
 /// Rows scored together: enough to spread each call's fixed cost, and few enough to stay in cache.
-const SCORING_BATCH: usize = 32;
+const SCORING_BATCH: usize = 36;
 /// Training keeps about six copies of each.
 const MAX_WEIGHTS: usize = 1 << 25;
 

@@ -77,6 +77,11 @@ impl Tensor {
         Self::untracked(self.value.clone())
     }
 
+    /// What stands for `self` in the graph, and its values. In scoring they can then be changed without a copy.
+    pub(crate) fn split_off_values(self) -> (Self, Self) {
+        if self.is_tracked() { (self.clone(), self.detached()) } else { (Self::zeros(0, 1), self) }
+    }
+
     /// The same values in another shape.
     pub fn reshape(&self, rows: usize, columns: usize) -> Self {
         let output = Self::untracked(self.value.reshape([rows, columns].into()));

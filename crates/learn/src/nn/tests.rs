@@ -110,7 +110,9 @@ fn agree(shapes: &[[usize; 2]], ours: impl Fn(&[Tensor]) -> Tensor, theirs: impl
 
 #[test]
 fn linear_for_every_shape_of_tile() {
-    for [rows, inner, columns] in [[1, 7, 19], [2, 1, 1], [5, 9, 8], [13, 300, 35], [50, 16, 144], [263, 3, 2]] {
+    for [rows, inner, columns] in
+        [[1, 7, 19], [2, 1, 1], [5, 9, 8], [13, 300, 35], [50, 16, 144], [7, 5, 50], [20, 6, 128], [263, 3, 2]]
+    {
         let shapes = [[rows, inner], [inner, columns], [1, columns]];
         agree(&shapes, |x| x[0].linear(&x[1], Some(&x[2])), |x| x[0].matmul(&x[1]).add(&x[2]));
         agree(&shapes[..2], |x| x[0].linear(&x[1], None), |x| x[0].matmul(&x[1]));
@@ -250,7 +252,7 @@ fn lstm_in_both_directions() {
         };
         agree(
             &[[56, 12], [3, 12]],
-            |x| x[0].lstm(&x[1], 4, reverse),
+            |x| x[0].clone().lstm(&x[1], 4, reverse),
             |x| Stock::join(0, (0..56).step_by(4).map(|at| sequence(x, at))),
         );
     }
@@ -260,14 +262,14 @@ fn lstm_in_both_directions() {
 fn windows() {
     let window = Window { size: 3, stride: 2, padding: 1 };
     let each_window = |input: &Stock, padding: f32, combine: fn([Stock; 3]) -> Stock| {
-        let edge = Stock::of(&Tensor::new(vec![padding; 2], 1, 2));
+        let edge = Stock::of(&Tensor::new(vec![padding; 35], 1, 35));
         let padded =
             Stock::join(0, [edge.clone(), input.rows(0..5), edge.clone(), edge.clone(), input.rows(5..10), edge]);
         Stock::join(0, [0, 2, 4, 7, 9, 11].map(|at| combine([at, at + 1, at + 2].map(|row| padded.rows(row..row + 1)))))
     };
-    agree(&[[10, 2]], |x| x[0].unfold(5, window), |x| each_window(&x[0], 0.0, |rows| Stock::join(1, rows)));
+    agree(&[[10, 35]], |x| x[0].unfold(5, window), |x| each_window(&x[0], 0.0, |rows| Stock::join(1, rows)));
     let peak = |rows| Stock(Burn::float_max_dim(Stock::join(0, rows).0, 0));
-    agree(&[[10, 2]], |x| x[0].max_pool(5, window), |x| each_window(&x[0], -9.0, peak));
+    agree(&[[10, 35]], |x| x[0].max_pool(5, window), |x| each_window(&x[0], -9.0, peak));
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! The recurrence of an LSTM over whole sequences. Gates are in the order input, forget, cell, output.
 
 use crate::nn::Tensor;
-use crate::nn::math::{sigmoid, simd, tanh};
+use crate::nn::math::{sigmoid, simd, tanh, update_with_two};
 use crate::nn::matmul::{View, add_product, product};
 use crate::nn::tensor::Back;
 
@@ -41,36 +41,56 @@ impl Shape {
 
 impl Tensor {
     /// The state at each position, given each position's share of the gates in `self`.
-    pub fn lstm(&self, recurrent: &Self, length: usize, reverse: bool) -> Self {
+    pub fn lstm(self, recurrent: &Self, length: usize, reverse: bool) -> Self {
         let (rows, units) = (self.rows(), recurrent.rows());
         let shape = Shape { sequences: rows / length, length, reverse };
-        let (mut gates, zeros) = (self.values().to_vec(), vec![0.0; units]);
+        let ((source, mut gates), zeros) = (self.split_off_values(), vec![0.0; units]);
+        let gate_values = gates.values_mut();
         let (mut cells, mut states) = (vec![0.0; rows * units], vec![0.0; rows * units]);
         for step in shape.steps() {
             if let Some(before) = step.before {
                 let earlier = shape.view(&states, before, step.sequences, units);
-                add_product(&mut gates[step.row * 4 * units..], length * 4 * units, earlier, recurrent.view());
+                add_product(&mut gate_values[step.row * 4 * units..], length * 4 * units, earlier, recurrent.view());
             }
-            simd!(for offset in (0..step.sequences).map(|sequence| sequence * length) {
-                let start = (step.row + offset) * units;
-                if let Some(before) = step.before {
-                    cells.copy_within((before + offset) * units..(before + offset + 1) * units, start);
-                }
-                let [input, forget, candidate, output] = quarters(&mut gates[4 * start..], units);
-                advance(input, forget, candidate, output, &mut cells[start..], &mut states[start..]);
+            // In two loops, since the second must wait for the first and one long chain would leave the processor idle.
+            let starts = (0..step.sequences).map(|sequence| (step.row + sequence * length) * units);
+            simd!(for start in starts.clone() {
+                let (cells, earlier) = match step.before {
+                    None => (&mut cells[start..], &zeros[..]),
+                    Some(before) => {
+                        let earlier = start + before * units - step.row * units;
+                        let rows = cells.get_disjoint_mut([start..start + units, earlier..earlier + units]);
+                        let [cells, earlier] = rows.expect("a row is not before itself");
+                        (cells, &*earlier)
+                    }
+                };
+                let [input, forget, candidate, output] = quarters(&mut gate_values[4 * start..], units);
+                advance(input, forget, candidate, output, cells, earlier);
+            });
+            simd!(for start in starts {
+                let output = &gate_values[4 * start + 3 * units..];
+                let state = &mut states[start..][..units];
+                update_with_two(
+                    state,
+                    &cells[start..],
+                    output,
+                    #[inline(always)]
+                    |_, cell, output| tanh(cell) * output,
+                );
             });
         }
 
-        Self::new(states, rows, units).derived_from([self, recurrent], move |back| {
-            let Back { inputs: [input, recurrent], output, mut gradient, .. } = back;
+        Self::new(states, rows, units).derived_from([&source, recurrent], move |back| {
+            let Back { inputs: [_, recurrent], output, mut gradient, .. } = back;
             let (of_states, backwards, states) = (gradient.values_mut(), recurrent.transposed(), output.values());
             let (mut of_cells, mut earlier_states) = (vec![0.0; shape.sequences * units], vec![0.0; rows * units]);
+            let gate_values = gates.values_mut();
             for step in shape.steps().rev() {
                 simd!(for offset in (0..step.sequences).map(|sequence| sequence * length) {
                     let (start, before) = ((step.row + offset) * units, step.before.map(|row| (row + offset) * units));
                     let earlier_cells = before.map_or(&zeros[..], |before| &cells[before..]);
                     let of_cells = &mut of_cells[(step.row + offset) / length * units..];
-                    let [input, forget, candidate, output] = quarters(&mut gates[4 * start..], units);
+                    let [input, forget, candidate, output] = quarters(&mut gate_values[4 * start..], units);
                     let read = [earlier_cells, &cells[start..], &of_states[start..]];
                     retreat(input, forget, candidate, output, of_cells, read);
                     if let Some(before) = before {
@@ -78,13 +98,12 @@ impl Tensor {
                     }
                 });
                 if let Some(before) = step.before {
-                    let of_gates = shape.view(&gates, step.row, step.sequences, 4 * units);
+                    let of_gates = shape.view(gate_values, step.row, step.sequences, 4 * units);
                     add_product(&mut of_states[before * units..], length * units, of_gates, backwards.view());
                 }
             }
-            let of_gates = input.with_values(gates);
-            let of_recurrent = product(View::new(&earlier_states, rows, units).transposed(), of_gates.view());
-            [Some(of_gates), Some(recurrent.with_values(of_recurrent))]
+            let of_recurrent = product(View::new(&earlier_states, rows, units).transposed(), gates.view());
+            [Some(gates), Some(recurrent.with_values(of_recurrent))]
         })
     }
 }
@@ -97,7 +116,7 @@ fn quarters(gates: &mut [f32], units: usize) -> [&mut [f32]; 4] {
     [input, forget, candidate, &mut output[..units]]
 }
 
-/// One step forward for one sequence. Leaves the gates activated.
+/// One sequence's next cells. Leaves the gates activated.
 #[inline(always)]
 fn advance(
     inputs: &mut [f32],
@@ -105,15 +124,14 @@ fn advance(
     candidates: &mut [f32],
     outputs: &mut [f32],
     cells: &mut [f32],
-    states: &mut [f32],
+    before: &[f32],
 ) {
     let units = inputs.len();
-    let (cells, states) = (&mut cells[..units], &mut states[..units]);
+    let (cells, before) = (&mut cells[..units], &before[..units]);
     for unit in 0..units {
         (inputs[unit], forgets[unit]) = (sigmoid(inputs[unit]), sigmoid(forgets[unit]));
         (candidates[unit], outputs[unit]) = (tanh(candidates[unit]), sigmoid(outputs[unit]));
-        cells[unit] = inputs[unit].mul_add(candidates[unit], forgets[unit] * cells[unit]);
-        states[unit] = tanh(cells[unit]) * outputs[unit];
+        cells[unit] = inputs[unit].mul_add(candidates[unit], forgets[unit] * before[unit]);
     }
 }
 

@@ -60,9 +60,14 @@ impl Tensor {
         let count = self.rows() / length * window.count(length);
         let mut values = vec![f32::NEG_INFINITY; count * channels];
         simd!(for (peaks, (inside, _)) in values.chunks_exact_mut(channels).zip(window.places(self.rows(), length)) {
-            for row in inside {
-                update_with(peaks, &input[row * channels..], f32::max);
+            // A run of fixed length keeps its peaks in a register.
+            let (runs, rest) = peaks.as_chunks_mut::<16>();
+            for (at, run) in runs.iter_mut().enumerate() {
+                let mut peaks = *run;
+                raise(&mut peaks, &input[16 * at..], inside.clone(), channels);
+                *run = peaks;
             }
+            raise(rest, &input[channels - rest.len()..], inside, channels);
         });
         Self::new(values, count, channels).derived_from([self], move |back| {
             let Back { inputs: [input], output, mut gradient, .. } = back;
@@ -75,6 +80,14 @@ impl Tensor {
             });
             [Some(input.with_values(sums))]
         })
+    }
+}
+
+#[inline(always)]
+fn raise(peaks: &mut [f32], input: &[f32], rows: Range<usize>, channels: usize) {
+    for row in rows {
+        let values = &input[row * channels..][..peaks.len()];
+        update_with(peaks, values, |peak, value| if value > peak { value } else { peak });
     }
 }
 

@@ -1,10 +1,9 @@
 //! The library on rows in memory, as `scan` uses it.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+mod damage;
 
-use cellwitness_learn::{Detector, EvolveOptions, Evolver, Kind, Labels, Options, Random, RowScorer, Table};
+use cellwitness_learn::{Detector, Evolver, Kind, Labels, Options, Random, RowScorer, Table};
 use rand::{Rng, SeedableRng};
-use serde_json::Value;
 
 const COLUMNS: [&str; 5] = ["Protocol", "packets", "bytes", "seconds", "FWD Init Win Bytes"];
 const NORMAL: [f64; 5] = [6.0, 20.0, 9000.0, 30.0, 500.0];
@@ -81,50 +80,4 @@ fn an_evolver_goes_on_the_same_after_a_checkpoint() {
     rows[10..].iter().zip(10..).for_each(|(row, tag)| _ = second.push(row, tag));
     assert_eq!([&mut first, &mut second].map(|evolver| evolver.evolve()[0].members.len()), [50, 50]);
     assert!(serde_json::to_value(&first).unwrap() == serde_json::to_value(&second).unwrap());
-}
-
-/// The path of every part of a model, but for those in the middle of long lists.
-fn places(value: &Value, path: String, found: &mut Vec<String>) {
-    match value {
-        Value::Object(fields) => fields.iter().for_each(|(name, part)| places(part, format!("{path}/{name}"), found)),
-        Value::Array(parts) => {
-            (0..parts.len().min(3)).for_each(|at| places(&parts[at], format!("{path}/{at}"), found));
-        }
-        _ => (),
-    }
-    found.push(path);
-}
-
-#[test]
-fn a_model_with_any_one_part_changed_is_refused_or_works() {
-    const SMALL: &str = "epochs=1 filters=2 units=2 width=4 hidden=2 layers=2";
-    let stream = Table::from_rows(&COLUMNS, near(UDP_FLOOD, 20, 3));
-    let mut panics = Vec::new();
-    for (kind, settings) in [
-        (Kind::Auto, "trees=2"),
-        (Kind::Hatt, ""),
-        (Kind::DevNet, "epochs=1"),
-        (Kind::Evolving, SMALL),
-        (Kind::EvolvingPaper, SMALL),
-    ] {
-        let (mut detector, mut paths) = (trained(kind, settings), Vec::new());
-        _ = detector.evolve(&stream, EvolveOptions::default());
-        let whole = serde_json::to_value(&detector).unwrap();
-        places(&whole, String::new(), &mut paths);
-        for (path, number) in paths.iter().flat_map(|path| [0, 1, -1, 70_000].map(|number| (path, number))) {
-            let mut changed = whole.clone();
-            match changed.pointer_mut(path).unwrap() {
-                Value::Array(parts) if (0..2).contains(&number) => parts.truncate(number as usize),
-                part @ Value::Number(_) => *part = number.into(),
-                _ => continue,
-            }
-            let Ok(mut detector) = serde_json::from_value::<Detector>(changed) else { continue };
-            let run = || {
-                _ = (detector.score(&stream), detector.explain(&stream, 0, 1));
-                _ = detector.evolve(&stream, EvolveOptions::default());
-            };
-            panics.extend(catch_unwind(AssertUnwindSafe(run)).err().map(|_| format!("{kind} {path} = {number}")));
-        }
-    }
-    assert!(panics.is_empty(), "{panics:#?}");
 }
