@@ -4,20 +4,16 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result, ensure};
-use cellwitness_detect::baseline::Baseline;
+use cellwitness_detect::baseline::{self, Baseline};
 use cellwitness_detect::checks::Needs;
 use cellwitness_detect::{Context, Networks, Profile, Rules};
 use cellwitness_engine::Setup;
-use cellwitness_learn::Detector;
-use cellwitness_learned::UpdateDetector;
-use cellwitness_learned::flows::{FloodWatcher, SCOPE_SECTION};
-use cellwitness_learned::predictor::{self, PredictionWatcher};
 use cellwitness_store::{Archive, Kind};
 use cellwitness_track::Keyring;
 
 use crate::{files, secret};
 
-pub const BASELINE_SECTION: &str = "baseline";
+pub const BASELINE_SECTION: &str = baseline::SECTION;
 
 #[derive(clap::Args, Clone, Default)]
 pub struct Keys {
@@ -72,14 +68,15 @@ impl Options {
         };
         for path in &self.models {
             let (archive, before) = (Archive::open(path, Kind::Model)?, setup.provides.len());
-            if let Some(baseline) = archive.get::<Baseline>(BASELINE_SECTION)? {
+            if let Some(baseline) = archive.get::<Baseline>(baseline::SECTION)? {
                 if let Some(fingerprint) = baseline.key_fingerprint {
                     secret::ensure_same_key(fingerprint, &setup.context.pseudonyms, path, "run `learn` again")?;
                 }
                 setup.baselines.push(baseline.into());
                 setup.provides.push(Needs::Model);
             }
-            add_learned(&archive, &mut setup).with_context(|| format!("cannot use {}", path.display()))?;
+            cellwitness_learned::load(&archive, &mut setup)
+                .with_context(|| format!("cannot use {}", path.display()))?;
             ensure!(
                 setup.provides.len() > before,
                 "{} holds nothing that applies to captures; use it with `score`",
@@ -88,24 +85,4 @@ impl Options {
         }
         Ok(setup)
     }
-}
-
-fn add_learned(archive: &Archive, setup: &mut Setup) -> Result<()> {
-    if let Some(predictor) = archive.get(predictor::SECTION)? {
-        setup.watchers.push(Box::new(PredictionWatcher::new(predictor).context("its predictor is damaged")?));
-        setup.provides.push(Needs::PredictorModel);
-    }
-    match Detector::load(archive)? {
-        Some(detector) if UpdateDetector::suits(&detector) => {
-            setup.context.update_judges.push(Arc::new(UpdateDetector::new(detector)?));
-            setup.provides.push(Needs::UpdateModel);
-        }
-        Some(detector) if FloodWatcher::suits(&detector) => {
-            let scope = archive.get(SCOPE_SECTION)?.unwrap_or_default();
-            setup.watchers.push(Box::new(FloodWatcher::new(detector, scope, setup.context.pseudonyms.clone())?));
-            setup.provides.push(Needs::FlowModel);
-        }
-        _ => {}
-    }
-    Ok(())
 }

@@ -1,5 +1,7 @@
 //! What the fuzz targets share. An input's first byte picks one of the target's layers.
 
+pub mod network;
+
 use cellwitness_wire::protocols::{Layer, decode_layer, open};
 use cellwitness_wire::{Message, key};
 

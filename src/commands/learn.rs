@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use cellwitness_detect::Draft;
-use cellwitness_detect::baseline::{Census, Learner};
+use cellwitness_detect::baseline::{self, Census, Learner};
 use cellwitness_learn::Detector;
 use cellwitness_learned::flows::{SCOPE_SECTION, Sample, Scope};
 use cellwitness_learned::predictor::{self, Teacher};
@@ -16,7 +16,7 @@ use cellwitness_store::{Access, Archive, Kind};
 use crate::files::Output;
 use crate::pupil::{Pupil, observe};
 use crate::secret;
-use crate::setup::{BASELINE_SECTION, Keys};
+use crate::setup::Keys;
 
 const LEAST_FLOW_ROWS: usize = 500;
 const MOST_FLOW_ROWS: usize = 50_000;
@@ -55,7 +55,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let mut archive = Archive::new(Kind::Model);
     let baseline = pupil.baseline.map(|learner| learner.finish(&pseudonyms)).filter(|baseline| baseline.messages > 0);
     if let Some(baseline) = &baseline {
-        archive.put(BASELINE_SECTION, baseline)?;
+        archive.put(baseline::SECTION, baseline)?;
         describe(baseline.messages, &baseline.census());
     }
     if let Some(teacher) = pupil.predictor {

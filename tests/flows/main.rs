@@ -44,7 +44,7 @@ fn mistakes_are_named_and_nothing_is_written() {
     let folder = flood();
     for (arguments, cause) in [
         ("traffic.pcapng -o ./traffic.pcapng", "./traffic.pcapng"),
-        ("traffic.pcapng --labels profile.toml -o out.csv", "cannot read profile.toml"),
+        ("traffic.pcapng --labels profile.toml -o out.csv", "cannot use the truth file profile.toml"),
         ("keys.csv -o out.csv", "cannot read keys.csv"),
     ] {
         let output = cellwitness(&format!("features flows {arguments}"), folder.path());

@@ -1,13 +1,14 @@
 //! Trained models as detectors on updates, flows and messages. It joins `learn`, which knows no telecoms, to `detect`.
 
 pub mod flows;
+mod load;
 pub mod matrix;
 pub mod predictor;
 mod updates;
 
 use cellwitness_detect::{Driver, Learned};
 use cellwitness_learn::Explanation;
-pub use updates::UpdateDetector;
+pub use load::{LoadError, load};
 
 const MOST_DRIVERS: usize = 12;
 

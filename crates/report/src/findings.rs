@@ -43,7 +43,7 @@ impl Sources {
 }
 
 pub struct Findings {
-    latest: HashMap<u64, Finding>,
+    latest: HashMap<u64, Box<Finding>>,
     room: usize,
     /// How many there were of each severity, kept or not.
     counts: [u64; 5],
@@ -51,14 +51,14 @@ pub struct Findings {
 }
 
 impl Findings {
-    /// Keeps up to `room` findings; past that, the least severe make way.
+    /// Keeps up to `room` findings; past that, the most numerous kinds make way.
     pub fn new(room: usize) -> Self {
         Self { latest: HashMap::new(), room, counts: [0; 5], left_out: 0 }
     }
 
     pub fn add(&mut self, finding: Finding) {
         let (severity, is_first) = (finding.severity, finding.revision == 1);
-        match self.latest.insert(finding.id, finding) {
+        match self.latest.insert(finding.id, finding.into()) {
             Some(earlier) => {
                 self.counts[earlier.severity as usize] = self.counts[earlier.severity as usize].saturating_sub(1)
             }
@@ -67,15 +67,29 @@ impl Findings {
         }
         self.counts[severity as usize] += 1;
         if self.latest.len() > self.room {
-            let surplus: Vec<u64> =
-                self.ranked().iter().skip(self.room - self.room / 8).map(|finding| finding.id).collect();
-            self.left_out += surplus.iter().filter_map(|id| self.latest.remove(id)).count() as u64;
+            self.thin_out();
         }
+    }
+
+    /// A flood of one kind of finding, however severe, must not push out the only one of another kind.
+    fn thin_out(&mut self) {
+        let (mut by_kind, mut by_sender) = (HashMap::<_, u32>::new(), HashMap::<_, u32>::new());
+        let count = |finding: &Finding| {
+            let kind = (finding.check.clone(), finding.severity as u8, finding.outcome as u8);
+            let of_sender = by_sender.entry((kind.clone(), finding.peer.network_key())).or_default();
+            let of_kind = by_kind.entry((kind, *of_sender)).or_default();
+            (*of_sender, *of_kind) = (*of_sender + 1, *of_kind + 1);
+            ((*of_sender).max(*of_kind), finding.id)
+        };
+        let mut crowding: Vec<_> = self.ranked().into_iter().map(count).collect();
+        crowding.sort_by_key(|(earlier_alike, _)| *earlier_alike);
+        let surplus = crowding.iter().skip(self.room - self.room / 8);
+        self.left_out += surplus.filter_map(|(_, id)| self.latest.remove(id)).count() as u64;
     }
 
     /// Worst first, then what succeeded, then in order of time.
     pub fn ranked(&self) -> Vec<&Finding> {
-        let mut ranked: Vec<_> = self.latest.values().collect();
+        let mut ranked: Vec<_> = self.latest.values().map(Box::as_ref).collect();
         let failed = |finding: &Finding| finding.outcome != cellwitness_detect::Outcome::Succeeded;
         ranked.sort_by_key(|finding| {
             (
@@ -122,4 +136,26 @@ pub(crate) fn own_frames(finding: &Finding) -> Vec<u64> {
 
 pub(crate) fn wireshark_filter(finding: &Finding) -> String {
     format!("frame.number in {{{}}}", crate::words::listed(own_frames(finding)))
+}
+
+#[cfg(test)]
+mod tests {
+    use cellwitness_track::{Address, Cite, Name};
+
+    use super::*;
+
+    #[test]
+    fn a_flood_of_worse_findings_from_one_sender_or_many_spares_a_lone_one() {
+        for senders in [1, 1000] {
+            let mut findings = Findings::new(64);
+            for id in 0..1000 {
+                let cite = Cite { frame: id, time: id, digest: 0, name: Name("request") };
+                let severity = if id == 500 { Severity::Medium } else { Severity::High };
+                let blank = Finding::on(&cite, None, &Address::PointCode(id as u32 % senders));
+                findings.add(Finding { id, revision: 1, severity, ..blank });
+            }
+            assert_eq!((findings.ranked().last().unwrap().id, findings.alerts()), (500, 1000));
+            assert_eq!(findings.ranked().len() as u64 + findings.left_out, 1000);
+        }
+    }
 }

@@ -1,5 +1,6 @@
 //! Mobile network signalling, from bytes to fields with their bit ranges and back.
 
+mod backlog;
 pub mod capture;
 mod field;
 mod message;
@@ -8,6 +9,7 @@ mod table;
 mod tally;
 pub mod transport;
 
+pub use backlog::Backlog;
 pub use field::{Field, Format, Key, Privacy, Spec};
 pub use message::{Message, Node, Place, Span};
 pub use table::Table;

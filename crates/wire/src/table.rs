@@ -33,12 +33,13 @@ impl<K: Eq + Hash, V> Table<K, V> {
     }
 
     pub fn get(&self, key: &K) -> Option<&V> {
-        self.entries.get(key).map(|(_, value)| value)
+        // Many tables are empty nearly always, and then the key need not be hashed.
+        (!self.is_empty()).then(|| self.entries.get(key))?.map(|(_, value)| value)
     }
 
     /// Changes an entry without counting that as a use.
     pub fn get_mut(&mut self, key: &K) -> Option<&mut V> {
-        self.entries.get_mut(key).map(|(_, value)| value)
+        (!self.is_empty()).then_some(&mut self.entries)?.get_mut(key).map(|(_, value)| value)
     }
 
     pub fn touch(&mut self, key: &K, now: u64) -> Option<&mut V> {
@@ -85,7 +86,11 @@ impl<K: Eq + Hash, V> Table<K, V> {
     }
 
     pub fn remove(&mut self, key: &K) -> Option<V> {
-        self.entries.remove(key).map(|(_, value)| value)
+        (!self.is_empty()).then(|| self.entries.remove(key))?.map(|(_, value)| value)
+    }
+
+    pub(crate) fn pop_newest(&mut self) -> Option<V> {
+        self.entries.pop_back().map(|(_, (_, value))| value)
     }
 
     /// Takes out the least recently used entry if it has been idle for `patience`.

@@ -73,7 +73,8 @@ impl Memory {
         seen: &Seen,
         digests: &[u64],
     ) {
-        let kept = self.earlier.entry(scope, seen.envelope.time, || Vec::with_capacity(8));
+        let kept =
+            self.earlier.entry(scope, seen.envelope.time, || Vec::with_capacity(sources.size_hint().1.unwrap_or(0)));
         for source in sources {
             let (node, digest) = (seen.message.node(source.index), digests[source.index]);
             let known = kept.iter_mut().find(|earlier| earlier.source == source.id);

@@ -15,3 +15,6 @@ pub use layout::{Layout, Shapes, Slot, drifts};
 pub use learner::Learner;
 pub use memory::Memory;
 pub use model::{Baseline, Census};
+
+/// Its name in a model file.
+pub const SECTION: &str = "baseline";

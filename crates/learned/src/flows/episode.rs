@@ -9,6 +9,8 @@ use cellwitness_wire::{Key, SECOND};
 use serde::{Deserialize, Serialize};
 
 const MOST_DEVICES: usize = 200;
+/// Between two looks, which a capture whose clock stands still never gets to.
+const MOST_FLOWS: usize = 20_000;
 const MOST_CITES: usize = 16;
 /// Until it is reported, an episode counts only the flows of this last stretch.
 const WINDOW: u64 = 3 * SECOND;
@@ -28,6 +30,7 @@ pub struct Flow {
 pub struct Episode {
     /// Those that are not in a finding yet.
     flows: Vec<Flow>,
+    uncited: u64,
     pub last_time: u64,
     /// The values of the latest row, for an explanation.
     pub example: Vec<f32>,
@@ -38,7 +41,11 @@ pub struct Episode {
 impl Episode {
     pub fn add(&mut self, flow: Flow) {
         self.last_time = self.last_time.max(flow.time);
-        self.flows.push(flow);
+        if self.flows.len() < MOST_FLOWS {
+            self.flows.push(flow);
+        } else {
+            self.uncited += 1;
+        }
     }
 
     /// A finding, or its growth, once there are at least `crowd` flows. `explain` gives the fingerprint and the scores.
@@ -72,7 +79,8 @@ impl Episode {
                 .about(first.time);
             Finding { learned: Some(Box::new(learned)), ..finding }
         });
-        let mut growth = Finding { count: self.flows.len() as u64, blamed: cite(first), ..finding.clone() };
+        let count = self.flows.len() as u64 + std::mem::take(&mut self.uncited);
+        let mut growth = Finding { count, blamed: cite(first), ..finding.clone() };
         self.flows.drain(..).take(MOST_CITES).for_each(|flow| growth.cite(&cite(&flow)));
         growth.learned.iter_mut().for_each(|learned| learned.devices = self.devices.iter().cloned().collect());
         Some(growth)

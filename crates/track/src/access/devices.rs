@@ -1,6 +1,6 @@
 //! The tables that span connections: devices, their temporary identities, challenges and registrations under way.
 
-use cellwitness_wire::{HOUR, SECOND, Table};
+use cellwitness_wire::{Backlog, HOUR, SECOND, Table};
 use serde::{Deserialize, Serialize};
 
 use super::state::{Device, Habit, UsedChallenge};
@@ -21,7 +21,7 @@ const IN_FLIGHT: u64 = 3 * SECOND;
 pub struct Devices {
     pub known: Table<u64, Box<Device>>,
     pub temporary: Table<u64, Subscriber>,
-    pub challenges: Table<u64, UsedChallenge>,
+    pub challenges: Backlog<UsedChallenge>,
     pub habits: Table<u64, Habit>,
     /// By connection.
     pub registrations: Table<u64, Attempt>,
@@ -32,7 +32,7 @@ impl Default for Devices {
         Self {
             known: Table::new(MOST_DEVICES),
             temporary: Table::new(2 * MOST_DEVICES),
-            challenges: Table::new(MOST_CHALLENGES),
+            challenges: Backlog::new(MOST_CHALLENGES),
             habits: Table::new(4096),
             registrations: Table::new(MOST_REGISTRATIONS),
         }
@@ -76,6 +76,6 @@ impl Devices {
     }
 
     pub fn overflowed(&self) -> u64 {
-        self.known.overflowed + self.temporary.overflowed + self.challenges.overflowed + self.registrations.overflowed
+        self.known.overflowed + self.temporary.overflowed + self.challenges.overflowed() + self.registrations.overflowed
     }
 }

@@ -303,7 +303,8 @@ impl Exchange<'_> {
                 subscriber: connection.subscriber.clone(),
                 answered: false,
             };
-            self.devices.challenges.entry(challenge, now, first_use);
+            let used = self.devices.challenges.remove(&challenge).unwrap_or_else(first_use);
+            self.devices.challenges.insert(challenge, now, used);
         }
         if let (Some(secrets), Some(keyring)) = (&mut connection.secrets, &self.shared.keyring) {
             secrets.follow_authentication(nas, connection.generation, keyring);

@@ -4,137 +4,19 @@ use std::sync::Arc;
 
 use cellwitness_wire::protocols::Protocol;
 use cellwitness_wire::transport::Envelope;
-use cellwitness_wire::{Key, MINUTE, Message, Node, Privacy, Table, key};
-use serde::{Deserialize, Serialize};
-use smallvec::SmallVec;
-use smol_str::{SmolStr, format_smolstr};
+use cellwitness_wire::{Key, Message, Node, Privacy, key};
+use smol_str::SmolStr;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::dialogues::{Dialogue, Invoked};
 use super::directory::{Directory, Entry, Party, by_number};
-use super::{
-    Action, Answer, Claim, MOST_PENDING, Operation, REPEATED, Roaming, UNANSWERED, UNASKED, refusal, source_of,
-};
+use super::route::Route;
+use super::{Action, Answer, Claim, Operation, REPEATED, Roaming, UNANSWERED, UNASKED, refusal};
 use crate::correlator::Shared;
 use crate::{Address, Cite, Event, IdentityKind, Name, Observer, Pseudonyms, Seen, Spot, mix, short_text};
 
-/// A USSD menu waits this long for a person.
-const IDLE_LIFETIME: u64 = 10 * MINUTE;
-const MOST_OPEN_OPERATIONS: usize = 64;
 const TRAIL: usize = 8;
 const SGSN_SUBSYSTEM: u8 = 149;
-
-/// An operation, after the side that invoked it and its invoke id.
-type Invoked = ((bool, u64), Arc<Operation>);
-
-#[derive(Default, Serialize, Deserialize)]
-struct Dialogue {
-    handle: u64,
-    /// Of its first TCAP message, which a probe on both sides of a transfer point sees twice.
-    first_digest: u64,
-    responder: Option<u64>,
-    party: Option<Entry>,
-    /// It began with an update, which the register answers with operations of its own.
-    is_update: bool,
-    open: SmallVec<[Invoked; 2]>,
-    trail: SmallVec<[Cite; 3]>,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Dialogues {
-    /// By the initiator's address and transaction id.
-    live: Table<u64, Box<Dialogue>>,
-    /// From the responder's to the initiator's.
-    responders: Table<u64, u64>,
-}
-
-impl Default for Dialogues {
-    fn default() -> Self {
-        Self { live: Table::new(MOST_PENDING), responders: Table::new(MOST_PENDING) }
-    }
-}
-
-impl Dialogues {
-    /// Returns how many operations were left without an answer.
-    pub fn expire(&mut self, now: u64) -> u64 {
-        self.responders.prune(now, 3 * IDLE_LIFETIME);
-        std::iter::from_fn(|| self.live.expire(now, IDLE_LIFETIME))
-            .map(|(_, dialogue)| dialogue.open.len() as u64)
-            .sum()
-    }
-
-    pub fn overflowed(&self) -> u64 {
-        self.live.overflowed
-    }
-
-    /// Takes out the dialogue that a message goes on with: its key, and whether the responder is the sender.
-    fn take(&mut self, destination: u64) -> Option<(u64, Box<Dialogue>, bool)> {
-        if let Some(dialogue) = self.live.remove(&destination) {
-            return Some((destination, dialogue, true));
-        }
-        let key = *self.responders.get(&destination)?;
-        Some((key, self.live.remove(&key)?, false))
-    }
-}
-
-/// The parts of a message that route it.
-struct Route<'a> {
-    /// `begin`, `continue`, `end`, `abort` or `unidirectional`.
-    tcap: Node<'a>,
-    calling: Node<'a>,
-    called: Node<'a>,
-    point_codes: [Option<u64>; 2],
-}
-
-impl<'a> Route<'a> {
-    fn read(message: &'a Message) -> Option<Self> {
-        let (mut point_codes, mut calling, mut called, mut index) = ([None; 2], None, None, 0);
-        loop {
-            let node = message.fields.get(index).map(|_| message.node(index))?;
-            index += 1;
-            match node.spec().key {
-                key if key == key!("tcap") => {
-                    let tcap = node.children().find(|child| child.spec().is_group())?;
-                    return Some(Self { tcap, calling: calling?, called: called?, point_codes });
-                }
-                key if key == key!("calling-party") => (calling, index) = (calling.or(Some(node)), node.inside().end),
-                key if key == key!("called-party") => (called, index) = (called.or(Some(node)), node.inside().end),
-                key if key == key!("opc") => point_codes[0] = Some(node.number()),
-                key if key == key!("dpc") => point_codes[1] = Some(node.number()),
-                _ => {}
-            }
-        }
-    }
-
-    /// Stands for the calling or the called node.
-    fn node(&self, is_called: bool) -> u64 {
-        let party = if is_called { self.called } else { self.calling };
-        let point_code =
-            || party.find(key!("point-code")).map(Node::number).or(self.point_codes[usize::from(is_called)]);
-        digits_of(party).map_or_else(|| point_code().unwrap_or(0), |digits| xxh3_64(&digits.bytes()))
-    }
-
-    /// A transaction id is unique only at the node that chose it.
-    fn transaction(&self, id: Key, is_called: bool) -> Option<u64> {
-        Some(mix(self.node(is_called), xxh3_64(&self.tcap.child(id)?.bytes())))
-    }
-
-    fn title(&self) -> Option<(Node<'a>, SmolStr)> {
-        let digits = digits_of(self.calling)?;
-        let text = short_text(digits);
-        let text = match self.calling.find(key!("nature-of-address")).map(Node::number) {
-            // Made from a subscriber's IMSI. Its start still names the network.
-            _ if digits.spec().privacy != Privacy::Public => text.get(..5)?.into(),
-            // No country code starts with a zero, so a national number is not taken for another country's.
-            Some(1 | 3) => format_smolstr!("0{text}"),
-            _ => text,
-        };
-        Some((digits, text))
-    }
-
-    fn link_sender(&self, envelope: &Envelope) -> Address {
-        self.point_codes[0].map_or_else(|| source_of(envelope), |code| Address::PointCode(code as u32))
-    }
-}
 
 impl Roaming {
     pub(super) fn map(
@@ -156,7 +38,7 @@ impl Roaming {
             Some(known) => known,
             None => {
                 let (key, first_digest) = (origin.unwrap_or(cite.digest), xxh3_64(&route.tcap.bytes()));
-                match self.dialogues.live.get(&key) {
+                match self.dialogues.get(key) {
                     Some(open) if open.first_digest == first_digest && open.trail.len() == 1 => {
                         shared.coverage.count(REPEATED);
                         return Some(());
@@ -190,9 +72,7 @@ impl Roaming {
                 };
                 operation.roles = self.senders.note(&operation, route.node(true));
                 let operation = self.lookups.announce(&seen, component, operation, observer);
-                if dialogue.open.len() < MOST_OPEN_OPERATIONS {
-                    dialogue.open.push(((downstream, id), operation));
-                }
+                self.dialogues.open(&mut dialogue, ((downstream, id), operation));
             } else if let Some(at) = dialogue.open.iter().position(|(invoked, _)| *invoked == (!downstream, id)) {
                 self.reply(dialogue.open.remove(at).1, component, &cite, &shared.pseudonyms, observer);
             } else if dialogue.trail.is_empty() {
@@ -215,7 +95,7 @@ impl Roaming {
             if dialogue.trail.len() < TRAIL {
                 dialogue.trail.push(cite);
             }
-            self.dialogues.live.insert(key, envelope.time, dialogue);
+            self.dialogues.put(key, envelope.time, dialogue);
             return Some(());
         }
         dialogue.responder.map(|responder| self.dialogues.responders.remove(&responder));
@@ -311,11 +191,6 @@ impl Roaming {
         }
         observer.event(Event::Answered(operation, answer));
     }
-}
-
-/// They come last in an address, so the search starts there.
-fn digits_of(party: Node<'_>) -> Option<Node<'_>> {
-    party.inside().rev().map(|index| party.message.node(index)).find(|node| node.spec().key == key!("digits"))
 }
 
 fn refuse_all(open: impl IntoIterator<Item = Invoked>, cite: &Cite, why: &'static str, observer: &mut impl Observer) {

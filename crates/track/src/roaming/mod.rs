@@ -1,18 +1,20 @@
 //! Pairs roaming requests with their answers, and names the subscriber that each is about.
 
+mod dialogues;
 mod diameter;
 mod directory;
 mod gtp;
 mod map;
 mod operation;
 mod roles;
+mod route;
 mod sessions;
 
 use std::sync::Arc;
 
 use cellwitness_wire::protocols::Protocol;
 use cellwitness_wire::transport::Envelope;
-use cellwitness_wire::{Message, Node, SECOND, Table};
+use cellwitness_wire::{Backlog, Message, Node, SECOND, Table};
 pub use gtp::UserPacket;
 pub use operation::{Action, Answer, Claim, Operation, Standing};
 pub use roles::Roles;
@@ -37,9 +39,9 @@ const REPEATED: &str = "requests seen again";
 
 #[derive(Serialize, Deserialize)]
 pub struct Roaming {
-    dialogues: map::Dialogues,
+    dialogues: dialogues::Dialogues,
     /// Diameter, GTP and PFCP requests, by transaction.
-    pending: Table<u64, Pending>,
+    pending: Backlog<Pending>,
     sessions: sessions::Sessions,
     directory: Directory,
     senders: roles::Senders,
@@ -63,7 +65,7 @@ impl Default for Roaming {
             sessions,
             directory,
             senders,
-            pending: Table::new(MOST_PENDING),
+            pending: Backlog::new(MOST_PENDING),
             lookups: Lookups(Table::new(MOST_PENDING)),
             names: Table::new(MOST_NAMES),
         }
@@ -103,7 +105,7 @@ impl Roaming {
     }
 
     pub fn overflowed(&self) -> u64 {
-        let tables = self.pending.overflowed + self.lookups.0.overflowed;
+        let tables = self.pending.overflowed() + self.lookups.0.overflowed;
         tables + self.dialogues.overflowed() + self.sessions.overflowed() + self.directory.overflowed()
     }
 

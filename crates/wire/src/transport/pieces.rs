@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::bytes::{Joined, Slice};
-use crate::{SECOND, Table};
+use crate::{Backlog, SECOND};
 
 const MOST_PIECES: usize = 1024;
 const LARGEST_WHOLE: usize = 1 << 18;
@@ -30,7 +30,7 @@ struct Partial {
 
 #[derive(Serialize, Deserialize)]
 pub struct Pieces {
-    partial: Table<u64, Partial>,
+    partial: Backlog<Partial>,
     bytes: usize,
     /// Wholes given up on: too large, too slow or too many.
     pub abandoned: u64,
@@ -38,7 +38,7 @@ pub struct Pieces {
 
 impl Default for Pieces {
     fn default() -> Self {
-        Self { partial: Table::new(MOST_WHOLES), bytes: 0, abandoned: 0 }
+        Self { partial: Backlog::new(MOST_WHOLES), bytes: 0, abandoned: 0 }
     }
 }
 
@@ -55,19 +55,19 @@ impl Pieces {
         if partial.pieces.len() > MOST_PIECES || partial.bytes > LARGEST_WHOLE {
             self.abandoned += 1;
         } else if !partial.pieces.is_empty() {
-            while (self.partial.is_full() || self.bytes > MOST_BYTES) && self.abandon(now, 0) {}
+            while self.bytes > MOST_BYTES && self.abandon(Backlog::shed) {}
             self.bytes += partial.bytes;
-            self.partial.insert(key, now, partial);
+            self.abandon(|waiting| waiting.insert(key, now, partial));
         }
         whole
     }
 
     pub fn expire(&mut self, now: u64) {
-        while self.abandon(now, PATIENCE) {}
+        while self.abandon(|waiting| waiting.expire(now, PATIENCE)) {}
     }
 
-    fn abandon(&mut self, now: u64, patience: u64) -> bool {
-        let Some((_, partial)) = self.partial.expire(now, patience) else { return false };
+    fn abandon(&mut self, take: impl FnOnce(&mut Backlog<Partial>) -> Option<Partial>) -> bool {
+        let Some(partial) = take(&mut self.partial) else { return false };
         self.bytes -= partial.bytes;
         self.abandoned += 1;
         true

@@ -5,7 +5,7 @@ use std::ops::Range;
 use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::protocols::reader::Reader;
-use crate::{Message, Place, SECOND, Table, key};
+use crate::{Backlog, Message, Place, SECOND, key};
 
 const MAX_PARTIAL_MESSAGES: usize = 10_000;
 /// Q.714 allows 3,952 octets.
@@ -20,14 +20,14 @@ struct Partial {
 }
 
 pub struct Segments {
-    partial: Table<u64, Partial>,
+    partial: Backlog<Partial>,
     started: u64,
     finished: u64,
 }
 
 impl Default for Segments {
     fn default() -> Self {
-        Self { partial: Table::new(MAX_PARTIAL_MESSAGES), started: 0, finished: 0 }
+        Self { partial: Backlog::new(MAX_PARTIAL_MESSAGES), started: 0, finished: 0 }
     }
 }
 
