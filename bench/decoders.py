@@ -8,12 +8,14 @@ import sys
 import tempfile
 from pathlib import Path
 
+from common import simulate
+
 
 def main(binary: str, captures: list[str]) -> int:
     with tempfile.TemporaryDirectory() as folder:
         simulated = []
         for name, scenario in ("n2", "registration"), ("roaming", "roaming"):
-            subprocess.run([binary, "simulate", scenario, "-o", Path(folder, name), "--seed", "101"], check=True)
+            simulate(binary, scenario, Path(folder, name), "--seed", 301)
             simulated.append(str(Path(folder, name, "traffic.pcapng")))
         manifest = str(Path(__file__).with_name("decoders") / "Cargo.toml")
         command = ["cargo", "run", "--quiet", "--release", "--manifest-path", manifest, "--", *simulated, *captures]

@@ -3,13 +3,12 @@
 Usage: python bench/flows.py BINARY
 """
 
-import resource
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-RUNS = 3
+from common import cost, simulate
+
 PEER = """
 import sys
 from nfstream import NFStreamer
@@ -22,35 +21,19 @@ WORKLOADS = {
 }
 
 
-def cpu_seconds(*command: str | Path) -> float:
-    """The least of several runs, child processes included."""
-
-    def used() -> float:
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return usage.ru_utime + usage.ru_stime
-
-    def once() -> float:
-        before = used()
-        subprocess.run(command, check=True, capture_output=True)
-        return used() - before
-
-    return min(once() for _ in range(RUNS))
-
-
 def rows(table: Path) -> int:
     with table.open() as lines:
         return sum(1 for _ in lines) - 1
 
 
 def main(binary: str) -> None:
-    start_up = cpu_seconds(sys.executable, "-c", "import nfstream")
+    start_up = cost(sys.executable, "-c", "import nfstream").cpu
     for name, options in WORKLOADS.items():
         with tempfile.TemporaryDirectory() as folder:
             capture, our_table, their_table = (Path(folder, file) for file in ("traffic.pcapng", "a.csv", "b.csv"))
-            simulate = [binary, "simulate", "upf-flood", "-o", folder, "--seed", "101", *options]
-            packets = int(subprocess.run(simulate, check=True, capture_output=True, text=True).stderr.split()[1])
-            ours = cpu_seconds(binary, "features", "flows", capture, "-o", our_table)
-            theirs = cpu_seconds(sys.executable, "-c", PEER, capture, their_table) - start_up
+            packets = simulate(binary, "upf-flood", folder, "--seed", 301, *options)
+            ours = cost(binary, "features", "flows", capture, "-o", our_table).cpu
+            theirs = cost(sys.executable, "-c", PEER, capture, their_table).cpu - start_up
             print(
                 f"flows, {name}: {packets:,} packets; cellwitness {packets / ours:,.0f}/s ({rows(our_table):,} flows), "
                 f"nfstream {packets / theirs:,.0f}/s ({rows(their_table):,} flows): {theirs / ours:.1f}x"

@@ -1,4 +1,4 @@
-"""`scan` and `decode` beside tshark, in CPU time; `scan` on two threads and on a small file; and memory.
+"""`scan` and `decode` beside tshark, and `scan` on one thread beside its default; or memory.
 
 Usage: python bench/scanning.py BINARY [--capture FILE --model FILE] [--memory]
 """
@@ -10,45 +10,31 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
-from typing import NamedTuple
 
-RUNS = 3
+from common import cost, simulate
+
 # We open null-ciphered NAS, so tshark is asked to as well.
 TSHARK = ["tshark", "-n", "-o", "nas-5gs.null_decipher:TRUE"]
+SUBSCRIBERS = {"registration": 1200, "roaming": 5000, "upf-flood": 120}
 # Each protocol's scenario, its port, and the fields that an analyst would ask tshark for.
 PROTOCOLS = {
     "ngap": ("registration", 38412, ["ngap.procedureCode", "nas_5gs.mm.message_type"]),
     "map": ("roaming", 2905, ["gsm_old.localValue", "e212.imsi"]),
     "diameter": ("roaming", 3868, ["diameter.cmd.code", "diameter.User-Name"]),
     "gtp-c": ("roaming", 2123, ["gtpv2.message_type", "e212.imsi"]),
+    "gtp-u": ("upf-flood", 2152, ["gtp.teid", "ip.dst"]),
 }
 # `tshark -T json` takes long, so it reads only the start of each capture.
-JSON_FRAMES = 5_000
+JSON_FRAMES = 20_000
 
 
-class Cost(NamedTuple):
-    cpu: float
-    wall: float
-    megabytes: float
-
-
-def cost(*command: object, runs: int = RUNS) -> Cost:
-    """The least of several runs."""
-
-    def once() -> Cost:
-        started, quiet = time.perf_counter(), subprocess.DEVNULL
-        child = subprocess.Popen([str(word) for word in command], stdout=quiet, stderr=quiet)
-        _, status, usage = os.wait4(child.pid, 0)
-        if os.waitstatus_to_exitcode(status) not in (0, 1):
-            raise SystemExit(f"failed: {command}")
-        return Cost(usage.ru_utime + usage.ru_stime, time.perf_counter() - started, usage.ru_maxrss / 1024)
-
-    return Cost(*map(min, zip(*(once() for _ in range(runs)))))
+def scanned(binary: str, *arguments: object) -> list[bytes]:
+    command = [binary, "scan", *map(str, arguments), "--format", "jsonl"]
+    return subprocess.run(command, capture_output=True, check=False).stdout.splitlines()
 
 
 def summary(binary: str, *arguments: object) -> dict:
-    command = [binary, "scan", *map(str, arguments), "--format", "jsonl"]
-    return json.loads(subprocess.run(command, capture_output=True, check=False).stdout.splitlines()[-1])
+    return json.loads(scanned(binary, *arguments)[-1])
 
 
 def compare(binary: str, name: str, capture: Path, options: list[object], fields: list[str]) -> None:
@@ -59,41 +45,31 @@ def compare(binary: str, name: str, capture: Path, options: list[object], fields
     def peer(count: int, *arguments: str) -> float:
         return (cost(*TSHARK, "-r", capture, "-c", count, *arguments, runs=1).cpu - start_up) * frames / count
 
-    one, two = (cost(binary, "scan", capture, *options, "--threads", threads) for threads in (1, 2))
+    if scanned(binary, capture, *options) != scanned(binary, capture, *options, "--threads", 1):
+        raise SystemExit(f"{name}: the findings depend on the number of threads")
+    one, default = (cost(binary, "scan", capture, *options, *threads, runs=7) for threads in (["--threads", 1], []))
     theirs = peer(frames, "-T", "fields", *(f"-e{field}" for field in fields))
     decoding = cost(binary, "decode", capture, "--format", "jsonl").cpu
     print(
-        f"{name}: {messages:,} messages; scan {messages / one.cpu:,.0f}/s, tshark -T fields {messages / theirs:,.0f}/s:"
-        f" {theirs / one.cpu:.1f}x; two threads {one.wall / two.wall:.2f}x one; decode {messages / decoding:,.0f}/s:"
-        f" {peer(min(frames, JSON_FRAMES), '-T', 'json') / decoding:.0f}x tshark -T json"
+        f"{name}, {messages:,} messages; tshark -T fields {messages / theirs:,.0f}/s\n"
+        f"  scan {messages / default.wall:,.0f}/s: {theirs / default.wall:.1f}x,"
+        f" and {one.wall / default.wall:.2f}x one thread\n"
+        f"  scan --threads 1 {messages / one.cpu:,.0f}/s: {theirs / one.cpu:.1f}x\n"
+        f"  decode {messages / decoding:,.0f}/s: {peer(min(frames, JSON_FRAMES), '-T', 'json') / decoding:.0f}x"
+        " tshark -T json"
     )
 
 
 def speed(binary: str) -> None:
-    for scenario in "registration", "roaming":
-        cost(binary, "simulate", scenario, "--clean", "--seed", 101, "-o", f"{scenario}.clean", runs=1)
-        cost(binary, "learn", f"{scenario}.clean/traffic.pcapng", "-o", f"{scenario}.model", runs=1)
-        cost(
-            binary,
-            "simulate",
-            scenario,
-            "--seed",
-            102,
-            "--subscribers",
-            3000 if scenario == "roaming" else 800,
-            "-o",
-            f"{scenario}.test",
-            runs=1,
-        )
+    for scenario, subscribers in SUBSCRIBERS.items():
+        simulate(binary, scenario, "clean", "--clean", "--seed", 301, "--subscribers", subscribers)
+        cost(binary, "learn", "clean/traffic.pcapng", "-o", f"{scenario}.model", runs=1)
+        simulate(binary, scenario, scenario, "--seed", 302, "--subscribers", subscribers)
     for name, (scenario, port, fields) in PROTOCOLS.items():
         capture = Path(f"{name}.pcapng")
-        keep_port(Path(f"{scenario}.test/traffic.pcapng"), capture, port)
-        options = ["--model", f"{scenario}.model", "--profile", f"{scenario}.test/profile.toml"]
-        compare(binary, name, capture, [*options[2:]], fields)
-        compare(binary, f"{name} with a model", capture, [*options], fields)
-    cost(binary, "simulate", "registration", "--subscribers", 3, "--duration", "10m", "-o", "small", runs=1)
-    small = cost(binary, "scan", "small/traffic.pcapng", "--profile", "small/profile.toml", runs=10)
-    print(f"a small capture: {small.wall * 1000:.0f} ms")
+        keep_port(Path(scenario, "traffic.pcapng"), capture, port)
+        options: list[object] = ["--model", f"{scenario}.model", "--profile", f"{scenario}/profile.toml"]
+        compare(binary, name, capture, options, fields)
 
 
 def keep_port(source: Path, target: Path, port: int) -> None:
@@ -108,12 +84,12 @@ def keep_port(source: Path, target: Path, port: int) -> None:
 
 
 def memory(binary: str) -> None:
-    cost(binary, "simulate", "roaming", "--clean", "--subscribers", 1_000_000, "--duration", "3h", "-o", "many", runs=1)
+    simulate(binary, "roaming", "many", "--clean", "--subscribers", 1_000_000, "--duration", "3h")
     arguments = ["many/traffic.pcapng", "--profile", "many/profile.toml"]
     tracked, peak = summary(binary, *arguments)["subscribers"], cost(binary, "scan", *arguments, runs=1).megabytes
     print(f"{tracked:,} subscribers tracked in {peak:.0f} MB")
 
-    cost(binary, "simulate", "roaming", "--subscribers", 10_000, "--duration", "27d", "-o", "many", runs=1)
+    simulate(binary, "roaming", "many", "--subscribers", 10_000, "--duration", "28d")
     capture, resident = Path("many/traffic.pcapng"), list[int]()
     command = [binary, "watch", "-", *arguments[1:], "--format", "jsonl"]
     with capture.open("rb") as source, open("findings", "wb") as findings:

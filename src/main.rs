@@ -15,6 +15,7 @@ mod signals;
 
 use std::process::ExitCode;
 
+use cellwitness_report::printable;
 use clap::Parser;
 
 #[global_allocator]
@@ -35,7 +36,9 @@ fn main() -> ExitCode {
         if is_closed_pipe(&error) {
             return ExitCode::SUCCESS;
         }
-        eprintln!("cellwitness: {error:#}");
+        // An error may quote a file, and that text must not act on the terminal.
+        let lines: Vec<_> = format!("{error:#}").split('\n').map(|line| printable(line).into_owned()).collect();
+        eprintln!("cellwitness: {}", lines.join("\n"));
         ExitCode::from(2)
     })
 }

@@ -21,11 +21,11 @@ impl Sink for Checks {
     }
 
     fn packet(&mut self, envelope: &Envelope, packet: &[u8]) {
-        self.0.packet(envelope.time, envelope.frame, packet, None, None, &mut check_row);
+        self.0.packet(envelope.time, envelope.frame, packet, None, || None, &mut check_row);
     }
 
     fn tunnelled(&mut self, envelope: &Envelope, tunnel: Tunnel, packet: &[u8]) -> bool {
-        self.0.packet(envelope.time, envelope.frame, packet, Some(tunnel), None, &mut check_row);
+        self.0.packet(envelope.time, envelope.frame, packet, Some(tunnel), || None, &mut check_row);
         false
     }
 }

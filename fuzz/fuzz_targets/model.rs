@@ -20,7 +20,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     if let Ok(Some(detector)) = Detector::load(&archive) {
         let columns: Vec<_> = detector.columns().collect();
         let table = Table::from_rows(&columns, [0.0, -1.0, 1e30, f64::NAN].map(|value| vec![value; columns.len()]));
-        _ = (detector.score(&table), detector.explain_with(&table, 2, 4));
+        _ = (detector.score(&table), detector.explain(&table, 2, 4));
     }
     let mut setup = network::setup();
     setup.baselines.extend(archive.get::<Baseline>(baseline::SECTION).ok().flatten().map(Into::into));

@@ -33,7 +33,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     signals::listen()?;
     let mut monitor = Monitor::new(analysis, Results::new(&Default::default(), &[], false, 0)?, &arguments.live)?;
     let mut published = 0;
-    let summary = monitor.run(&arguments.source, |monitor, wait| {
+    monitor.run(&arguments.source, |monitor, wait| {
         for item in monitor.analysis.review.items.drain(..) {
             let source = monitor.results.sources.of(item.cite().frame);
             publisher.item(item, source, fingerprint)?;
@@ -41,6 +41,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         }
         publisher.settle(wait)
     })?;
+    let summary = monitor.summary();
     eprintln!("published {published} events from {} frames", summary.frames);
     cellwitness_report::text::facts_of(&mut anstream::stderr(), &summary, &monitor.results.findings)?;
     Ok(ExitCode::SUCCESS)

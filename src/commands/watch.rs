@@ -44,12 +44,20 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
 
 fn monitor(arguments: &Arguments, results: Results) -> Result<(Results, Summary)> {
     let mut monitor = Monitor::new(Analysis::new(arguments.setup.load()?), results, &arguments.live)?;
-    let summary = monitor.run(&arguments.source, |monitor, _| {
-        monitor.results.print(&monitor.analysis.review.revisions)?;
+    let ending = monitor.run(&arguments.source, |monitor, _| {
+        let printed = monitor.results.print(&monitor.analysis.review.revisions);
         monitor.analysis.review.revisions.drain(..).for_each(|finding| monitor.results.add(finding));
-        Ok(())
-    })?;
-    Ok((monitor.results, summary))
+        Ok(printed?)
+    });
+    let mut summary = monitor.summary();
+    let Some(error) = ending.err().filter(|error| !crate::is_closed_pipe(error)) else {
+        return Ok((monitor.results, summary));
+    };
+    // What was found so far still goes into the report and the evidence.
+    if summary.frames > 0 {
+        monitor.results.write_files(&mut summary)?;
+    }
+    Err(error)
 }
 
 #[cfg(feature = "kafka")]

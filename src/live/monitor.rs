@@ -59,7 +59,7 @@ impl Monitor {
 
     /// Runs until the source ends or a signal comes. `deliver` takes what the analysis has put out; when its second
     /// argument is true, it must not return before that is safely delivered.
-    pub fn run(&mut self, source: &Source, mut deliver: impl FnMut(&mut Self, bool) -> Result<()>) -> Result<Summary> {
+    pub fn run(&mut self, source: &Source, mut deliver: impl FnMut(&mut Self, bool) -> Result<()>) -> Result<()> {
         let (inputs, mut failure) = (source.start(&self.position), None);
         let (mut beat, mut next_save) = (Instant::now(), Instant::now() + self.interval);
         while !signals::is_stopping() {
@@ -91,9 +91,13 @@ impl Monitor {
             self.analysis.tick(u64::MAX);
         }
         self.save(&mut deliver)?;
+        failure.map_or(Ok(()), Err)
+    }
+
+    pub fn summary(&self) -> Summary {
         let mut summary = Summary::of(&self.frames, &self.analysis);
         summary.skipped.add("packet dropped by the kernel", self.dropped);
-        failure.map_or(Ok(summary), Err)
+        summary
     }
 
     fn take(&mut self, input: Input, source: &Source) {

@@ -1,12 +1,13 @@
 //! Input that is cut, damaged, foreign or empty, and outputs that cannot be written.
 
-use std::io::Read;
+use std::fs::File;
+use std::io::Write;
 use std::process::Stdio;
 
 use rand::{Rng, SeedableRng};
 
 use crate::learning::{capture, frames};
-use crate::{Bench, everything_in, repository};
+use crate::{Bench, everything_in, passes, repository};
 
 fn with_sample() -> Bench {
     let bench = Bench::new();
@@ -36,6 +37,8 @@ fn errors_name_the_file_and_the_cause() {
         ("scan sample.pcapng --rules notes.txt", "spec graph --format rules"),
         ("scan sample.pcapng --report absent/report.html", "absent/report.html"),
         ("scan sample.pcapng --evidence ./sample.pcapng", "would overwrite"),
+        ("scan sample.pcapng --report new --evidence ./new", "would overwrite"),
+        ("features flows sample.pcapng -o /dev/full", "cannot write /dev/full: No space"),
         ("learn sample.pcapng -o sample.pcapng", "would overwrite"),
         ("demo -o .", "holds other files"),
     ] {
@@ -55,17 +58,38 @@ fn a_capture_with_nothing_to_analyse_does_not_read_as_clean() {
 }
 
 #[test]
-fn a_closed_pipe_ends_quietly() {
+fn a_closed_pipe_ends_quietly_and_costs_no_file_and_no_alert() {
     let bench = with_sample();
-    let mut child = bench
-        .command("decode sample.pcapng --format jsonl")
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap();
-    child.stdout.take().unwrap().read_exact(&mut [0; 10]).unwrap();
-    let output = child.wait_with_output().unwrap();
-    assert!(output.status.success() && output.stderr.is_empty());
+    for (line, status) in [
+        ("decode sample.pcapng --format jsonl", 0),
+        ("features flows sample.pcapng", 0),
+        ("checks", 0),
+        ("scan sample.pcapng --report scan.html", 1),
+        ("watch - --report watch.html", 1),
+    ] {
+        let (_, closed) = std::io::pipe().unwrap();
+        let input = File::open(bench.path("sample.pcapng")).unwrap();
+        let output = bench.command(line).stdin(input).stdout(closed).output().unwrap();
+        // `watch` stops at its first finding, which need not be the alert.
+        let is_right = output.status.code() == Some(status) || line.starts_with("watch") && output.status.success();
+        assert!(is_right && output.stderr.is_empty(), "{line}: {output:?}");
+    }
+    assert!(bench.read("scan.html").len() > 1000 && bench.read("watch.html").len() > 1000);
+}
+
+#[test]
+fn ctrl_c_leaves_the_old_output_and_nothing_else() {
+    for line in ["features flows - -o out", "features roaming - -o out", "learn - -o out"] {
+        let bench = Bench::new();
+        bench.write("out", "old");
+        let mut child = bench.command(line).stdin(Stdio::piped()).spawn().unwrap();
+        // More than a pipe holds, so the command is at work once this is written.
+        let sample = std::fs::read(repository("examples/hijack.pcapng")).unwrap();
+        child.stdin.as_mut().unwrap().write_all(&sample.repeat(40)).unwrap();
+        passes(bench.program("sh").args(["-c", &format!("kill -INT {}", child.id())]));
+        assert!(!child.wait().unwrap().success());
+        assert_eq!((bench.read("out"), bench.path("").read_dir().unwrap().count()), (b"old".into(), 1), "{line}");
+    }
 }
 
 #[test]

@@ -2,8 +2,8 @@
 
 use cellwitness_wire::protocols::Tree;
 
-use crate::crafted::Script;
 use crate::outputs::with_hostile_text;
+use crate::script::Script;
 use crate::{Bench, everything_in, passes};
 
 /// The page after its own script has run, and then `script`.
@@ -44,8 +44,9 @@ fn markup_in_a_capture_is_not_run() {
 #[test]
 fn with_a_hundred_thousand_findings_the_page_is_small_and_says_what_it_left_out() {
     let bench = Bench::new();
-    let hostile =
-        |script: Script, _| script.next_subscriber().update("mme.epc.mnc001.mcc505.3gppnetwork.org", Tree::default());
+    let hostile = |script: Script, index| {
+        script.subscriber(index).update("mme.epc.mnc001.mcc505.3gppnetwork.org", Tree::default())
+    };
     bench.write("many.pcapng", (0..100_000).fold(Script::default(), hostile).capture());
     assert!(bench.run("scan many.pcapng --report report.html").contains("100,000 alerts"));
     let page = String::from_utf8(bench.read("report.html")).unwrap();

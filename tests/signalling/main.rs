@@ -5,11 +5,13 @@ mod bad_input;
 mod browser;
 mod crafted;
 mod documents;
+mod floods;
 #[cfg(feature = "kafka")]
 mod kafka;
 mod learning;
 mod live;
 mod outputs;
+mod script;
 mod simulated;
 
 use std::collections::BTreeSet;

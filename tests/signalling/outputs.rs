@@ -4,8 +4,8 @@ use std::os::unix::fs::PermissionsExt;
 
 use cellwitness_wire::protocols::Tree;
 
-use crate::crafted::Script;
 use crate::learning::frames;
+use crate::script::Script;
 use crate::{Bench, everything_in, lines, list, passes, repository};
 
 /// Every IMSI, MSIN, MSISDN and IMEI in the capture, and every key, in text and as it is encoded.

@@ -1,6 +1,8 @@
 //! The checks against the simulator's truth.
 
-use crate::{Bench, cites, everything_in, list, repository};
+use std::fs;
+
+use crate::{Bench, cites, everything_in, ids, lines, list, repository};
 
 #[test]
 fn every_loud_attack_is_found_with_its_outcome_and_nothing_else_is() {
@@ -82,20 +84,28 @@ fn without_keys_the_summary_says_what_was_hidden() {
 }
 
 #[test]
-fn findings_are_the_same_on_one_thread_and_on_two() {
-    let bench = Bench::new();
-    bench.run("simulate roaming --subscribers 200 -o attacked");
-    let scan = |threads| bench.run(&format!("scan {} --format jsonl --threads {threads}", everything_in("attacked")));
-    assert!(scan(1).contains("impossible-travel"));
-    assert_eq!(scan(1), scan(2));
+fn findings_are_the_same_on_any_number_of_threads() {
+    for scenario in ["roaming --subscribers 200", "registration --subscribers 100", "upf-flood --duration 1m"] {
+        let bench = Bench::new();
+        bench.run(&format!("simulate {scenario} --clean --seed 1 -o clean"));
+        bench.run("learn clean/traffic.pcapng -o model");
+        bench.run(&format!("simulate {scenario} -o attacked"));
+        let options = format!("{} --model model --format jsonl", everything_in("attacked"));
+        let [one, two, three] = [1, 2, 3].map(|threads| bench.run(&format!("scan {options} --threads {threads}")));
+        assert!(one.contains(r#""severity":"high""#) && one == two && one == three, "{scenario}");
+        // `watch` takes each message through all the stages at once.
+        let mut watch = bench.command(&format!("watch {}", options.replace("attacked/traffic.pcapng", "-")));
+        let watched = watch.stdin(fs::File::open(bench.path("attacked/traffic.pcapng")).unwrap()).output().unwrap();
+        assert_eq!(ids(&lines(&String::from_utf8(watched.stdout).unwrap())), ids(&lines(&one)), "{scenario}");
+    }
 }
 
 #[test]
 fn the_shipped_capture_is_what_its_scenario_writes() {
     let bench = Bench::new();
-    bench.write("hijack.toml", std::fs::read(repository("examples/hijack.toml")).unwrap());
+    bench.write("hijack.toml", fs::read(repository("examples/hijack.toml")).unwrap());
     bench.run("simulate hijack.toml -o made");
-    assert!(bench.read("made/traffic.pcapng") == std::fs::read(repository("examples/hijack.pcapng")).unwrap());
+    assert!(bench.read("made/traffic.pcapng") == fs::read(repository("examples/hijack.pcapng")).unwrap());
     let alerts = bench.alerts("scan made/traffic.pcapng");
     assert_eq!((alerts.len(), &alerts[0]["fields"][0]["path"]), (1, &bench.truth("made")[0]["fields"][0]));
 }

@@ -95,26 +95,7 @@ fn zone(address: &Address) -> Option<Zone> {
 
 /// The countries whose network codes have three digits (ITU-T E.212).
 fn has_long_mnc(imsi: &str) -> bool {
-    matches!(
-        imsi[..3].parse(),
-        Ok(302 | 310
-            ..=316
-                | 334
-                | 338
-                | 342
-                | 344
-                | 346
-                | 348
-                | 354
-                | 356
-                | 358
-                | 360
-                | 365
-                | 366
-                | 376
-                | 708
-                | 722
-                | 732
-                | 750)
-    )
+    const CODES: &str =
+        "302 310 311 312 313 314 315 316 334 338 342 344 346 348 354 356 358 360 365 366 376 708 722 732 750";
+    CODES.split(' ').any(|code| imsi.starts_with(code))
 }

@@ -99,14 +99,14 @@ impl FlowTable {
         }
     }
 
-    /// Takes one IP packet, and emits every row that is due by `time`. `owner` is only handed back.
+    /// Takes one IP packet, and emits every row that is due by `time`. `owner` is asked until the flow has one.
     pub fn packet(
         &mut self,
         time: u64,
         frame: u64,
         ip_packet: &[u8],
         tunnel: Option<Tunnel>,
-        owner: Option<u64>,
+        owner: impl FnOnce() -> Option<u64>,
         emit: &mut impl FnMut(&FlowRow),
     ) {
         if time + 2 * REPORT_DELAY < self.latest {
@@ -142,7 +142,7 @@ impl FlowTable {
         } else if flow.sides[1].lengths.count == 0 {
             self.meters.answer(&flow.meters, time);
         }
-        flow.owner = flow.owner.or(owner);
+        flow.owner = flow.owner.or_else(owner);
         let was_due = std::mem::replace(&mut flow.is_due, true);
         if flow.add(time, frame, &packet, is_backward, tunnel) {
             self.end(slot, time, emit);

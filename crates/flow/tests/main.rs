@@ -38,7 +38,7 @@ fn flows(packets: &[(u64, Vec<u8>)]) -> Vec<FlowRow> {
     let (mut table, mut rows) = (FlowTable::default(), Vec::new());
     let mut keep = |row: &FlowRow| rows.extend((!row.interim).then(|| row.clone()));
     for (frame, (time, packet)) in (1..).zip(packets) {
-        table.packet(time * MILLISECOND, frame, packet, None, None, &mut keep);
+        table.packet(time * MILLISECOND, frame, packet, None, || None, &mut keep);
     }
     table.expire(u64::MAX, &mut keep);
     rows

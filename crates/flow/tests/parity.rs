@@ -21,7 +21,7 @@ fn only_the_corrected_columns_differ_from_the_original_tool() {
     let (mut reader, mut frame) = (Reader::new(Box::new(open("sample.pcap")), 0).unwrap(), Frame::default());
     let (mut table, mut last) = (FlowTable::default(), None);
     while reader.read(&mut frame).unwrap() && frame.id <= PACKETS {
-        table.packet(frame.time, frame.id, &frame.bytes[14..], None, None, &mut |_| {});
+        table.packet(frame.time, frame.id, &frame.bytes[14..], None, || None, &mut |_| {});
     }
     table.expire(u64::MAX, &mut |row: &FlowRow| last = Some(row.clone()));
 

@@ -36,7 +36,7 @@ fn a_flood_of_tiny_flows_shows_within_a_second_in_the_load() {
     let (mut table, mut rows) = (FlowTable::default(), Vec::new());
     for count in 0..3000_u16 {
         let (forged, now) = (([10, 0, 1, (count % 50) as u8], count), u64::from(count) * MILLISECOND);
-        table.packet(now, count.into(), &tcp(forged, SERVER, "S", 0), tunnel(1), None, &mut |row: &FlowRow| {
+        table.packet(now, count.into(), &tcp(forged, SERVER, "S", 0), tunnel(1), || None, &mut |row: &FlowRow| {
             assert_eq!(now - row.last_time, SECOND);
             rows.push(row.clone());
         });
@@ -57,7 +57,7 @@ fn a_flood_of_tiny_flows_shows_within_a_second_in_the_load() {
 fn a_packet_counts_once_over_two_hops_and_a_flow_survives_a_handover() {
     let (mut table, mut counts) = (FlowTable::default(), Vec::new());
     for (time, teid) in [(0, 1), (1, 2), (10, 1), (11, 2), (200, 3), (210, 3)] {
-        table.packet(time * MILLISECOND, time, &udp(CLIENT, SERVER, 1), tunnel(teid), None, &mut |_| {});
+        table.packet(time * MILLISECOND, time, &udp(CLIENT, SERVER, 1), tunnel(teid), || None, &mut |_| {});
     }
     table.expire(u64::MAX, &mut |row: &FlowRow| counts.push(value(row, "Total Fwd Packet")));
     assert_eq!((counts, table.skipped.total()), (vec![4.0], 2));
@@ -91,7 +91,7 @@ fn a_full_table_loses_no_packet_and_stays_small() {
         counted +=
             if row.interim { 0 } else { (value(row, "Total Fwd Packet") + value(row, "Total Bwd packets")) as u64 };
     };
-    packets.iter().for_each(|(time, packet)| table.packet(*time, 1, packet, tunnel(1), None, &mut count));
+    packets.iter().for_each(|(time, packet)| table.packet(*time, 1, packet, tunnel(1), || None, &mut count));
     assert!(table.overflowed > 1000 && rmp_serde::to_vec(&table).unwrap().len() < 150_000);
     table.expire(u64::MAX, &mut count);
     assert_eq!(counted + table.skipped.total(), packets.len() as u64);
@@ -105,7 +105,7 @@ fn a_restored_table_goes_on_as_if_it_had_not_stopped() {
             if frame == stop_at {
                 table = rmp_serde::from_slice(&rmp_serde::to_vec(&table).unwrap()).unwrap();
             }
-            table.packet(time, frame, &packet, None, None, &mut |row: &FlowRow| {
+            table.packet(time, frame, &packet, None, || None, &mut |row: &FlowRow| {
                 rows.push((row.first_frame, row.values))
             });
         }

@@ -112,6 +112,7 @@ pub fn summary(summary: &Summary, findings: &Findings) -> Value {
         "subscribers": summary.subscribers,
         "alerts": findings.alerts(),
         "findings": findings.by_severity().map(|(severity, count)| (severity.name().into(), count.into())).collect::<Map<_, _>>(),
+        "findings_left_out": findings.left_out,
         "notes": summary.notes,
     })
 }

@@ -55,7 +55,7 @@ impl Keyring {
     fn add(&mut self, row: &Row) -> Result<(), KeyFileError> {
         let private_key = row.key("privatekey", "64 hex digits")?;
         self.private_keys.extend(private_key.filter(|key| !self.private_keys.contains(key)));
-        let is_comment = row.cells.get(0).is_some_and(|first| first.starts_with('#'));
+        let is_comment = row.cells.get(0).is_some_and(|first| first.starts_with('#') && !is_error_cell(first));
         if is_comment
             || ["k", "opc", "op"].iter().all(|column| row.cell(column).is_empty())
                 && (private_key.is_some() || row.cell("imsi").is_empty())
@@ -69,7 +69,7 @@ impl Keyring {
             (None, None) => return Err(row.fault("opc or op", KEY_FORM)),
         };
         let imsi = row.cell("imsi").to_ascii_lowercase();
-        match imsi.trim_start_matches("imsi-") {
+        match imsi.trim_start_matches("imsi-").trim_end_matches(".0") {
             "*" => self.shared.push(usim),
             // No mobile country code starts with 1, so such an IMSI is 001… after a spreadsheet took its zeros.
             digits if (12..=15).contains(&digits.len()) && digits.bytes().all(|byte| byte.is_ascii_digit()) => {
@@ -108,6 +108,11 @@ impl Keyring {
 }
 
 const KEY_FORM: &str = "32 hex digits";
+
+/// Such as `#N/A` or `#REF!`, which a spreadsheet writes for a value that it lost.
+fn is_error_cell(cell: &str) -> bool {
+    cell == "#N/A" || cell.ends_with(['!', '?']) && !cell.contains(|c: char| c.is_lowercase() || c == ' ')
+}
 
 fn column_name(cell: &str) -> String {
     let name: String = cell.chars().filter(char::is_ascii_alphanumeric).collect::<String>().to_ascii_lowercase();
@@ -157,6 +162,13 @@ mod tests {
         let key = std::array::from_fn(|index| index as u8);
         let challenge = Usim::with_opc(&key, &key).challenge(&[9; 16], 1, [0x80, 0]);
         assert_eq!(keyring.accept(None, &challenge.rand, &challenge.autn).unwrap().1, ["001010000000001"]);
+    }
+
+    #[test]
+    fn a_comment_is_skipped_and_a_spreadsheets_lost_cell_is_not() {
+        let with = |first: &str| Keyring::parse(&format!("imsi,k,opc\n270980000000001.0,{K},{K}\n{first},{K},{K}"));
+        assert_eq!(with("#270980000000002").unwrap().listed.keys().collect::<Vec<_>>(), ["270980000000001"]);
+        assert!(with("#N/A").is_err() && with("#DIV/0!").is_err());
     }
 
     #[test]

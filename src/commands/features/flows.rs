@@ -100,13 +100,14 @@ impl Flows<'_> {
         if envelope.duplicate {
             return self.table.skipped.count("recorded twice");
         }
-        let owner = tunnel.and_then(|tunnel| self.tap.state.correlator.owner_of(tunnel.destination, tunnel.teid));
-        if let Some(owner) = owner.filter(|_| self.csv.arguments.reveal) {
+        let owner = || self.tap.state.correlator.owner_of(tunnel?.destination, tunnel?.teid);
+        if self.csv.arguments.reveal
+            && let Some(owner) = owner()
+        {
             self.csv.names.entry(owner.key, envelope.time, || owner.clone());
         }
-        self.table.packet(envelope.time, envelope.frame, packet, tunnel, owner.map(|owner| owner.key), &mut |row| {
-            self.csv.row(row)
-        });
+        let key = || owner().map(|owner| owner.key);
+        self.table.packet(envelope.time, envelope.frame, packet, tunnel, key, &mut |row| self.csv.row(row));
     }
 }
 

@@ -28,5 +28,5 @@ fn count(table: &mut FlowTable, traffic: &Traffic, mut emit: impl FnMut(&FlowRow
         source: envelope.ends.source.ip(),
         destination: envelope.ends.destination.ip(),
     });
-    table.packet(envelope.time, envelope.frame, traffic.packet, tunnel, owner, &mut emit);
+    table.packet(envelope.time, envelope.frame, traffic.packet, tunnel, || owner, &mut emit);
 }

@@ -20,5 +20,9 @@ fn run(step: &NasStep) -> Option<Finding> {
     let mac = step.expected_mac.and(step.nas.mac)?;
     let command = step.connection.security.as_ref().and_then(|security| security.command.as_ref());
     let finding = CHECK.raise(&step.seen, Severity::High, format!("{} fails its integrity check", step.nas.name));
-    Some(finding.blame(Spot::public(mac), "the MAC that the device's keys give").citing(command.map(|command| &command.cite)))
+    Some(
+        finding
+            .blame(Spot::public(mac), "the MAC that the device's keys give")
+            .citing(command.map(|command| &command.cite)),
+    )
 }

@@ -1,5 +1,8 @@
-use cellwitness_track::{Spot, access::{Generation, Kind, NasStep, Offer, security_capability}};
-use cellwitness_wire::{key};
+use cellwitness_track::{
+    Spot,
+    access::{Generation, Kind, NasStep, Offer, security_capability},
+};
+use cellwitness_wire::key;
 
 use crate::checks::{ACCESS, Check, Needs, Run};
 use crate::{Finding, Severity};
@@ -28,14 +31,23 @@ fn run(step: &NasStep) -> Option<Finding> {
     let echo = Offer::read(capability, step.seen.cite)?;
     // In 4G the first bit of the fourth octet is about text messages, and is not replayed.
     let is_replayed = |bit: &u32| *bit != 24 || step.connection.generation == Generation::Five;
-    let changed: Vec<u32> = (0..offer.len.min(echo.len).min(4) * 8).filter(is_replayed).filter(|&bit| offer.has(bit) != echo.has(bit)).collect();
+    let changed: Vec<u32> = (0..offer.len.min(echo.len).min(4) * 8)
+        .filter(is_replayed)
+        .filter(|&bit| offer.has(bit) != echo.has(bit))
+        .collect();
     if changed.is_empty() {
         if offer.len.min(4) == echo.len.min(4) || !step.seen.downstream {
             return None;
         }
-        let title = format!("the core replays {} octets of security capabilities where the device sent {}", echo.len, offer.len);
+        let title = format!(
+            "the core replays {} octets of security capabilities where the device sent {}",
+            echo.len, offer.len
+        );
         let finding = CHECK.raise(&step.seen, Severity::Low, title).citing([&offer.cite]).once_per_node();
-        return Some(finding.blame(Spot::new(capability, format!("{} octets", echo.len).into()), format!("{} octets", offer.len)));
+        return Some(
+            finding
+                .blame(Spot::new(capability, format!("{} octets", echo.len).into()), format!("{} octets", offer.len)),
+        );
     }
     let title = format!("{} {what} security capabilities that the first request did not have", step.nas.name);
     let flags = changed.into_iter().filter_map(|bit| Some((bit, Offer::flag(capability, bit)?)));

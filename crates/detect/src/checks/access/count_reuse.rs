@@ -8,7 +8,10 @@ pub static CHECK: Check = Check {
     summary: "A protected NAS message has a count that was already used under the same keys, or one that runs \
               backwards. This is a replay, or an attempt to put the device and the core out of step.",
     reference: "TS 24.501 4.4.3.2; TS 24.301 4.4.3.2",
-    look_alikes: &["an authentication that the capture missed, after which counts start again", "a core that sends its last message again unchanged (reported as low)"],
+    look_alikes: &[
+        "an authentication that the capture missed, after which counts start again",
+        "a core that sends its last message again unchanged (reported as low)",
+    ],
     advice: "Check whether the network answered. If it did, its replay protection is off or faulty; re-authenticate \
              the device and look for a relay near its cell.",
     fight: Some("FGT1557.501"),
@@ -30,9 +33,17 @@ fn run(step: &NasStep) -> Option<Finding> {
         || step.seen.downstream && previous == sequence.number() && step.nas.mac.is_some_and(|mac| last.has_mac(mac));
     let finding = match () {
         () if step.seen.downstream && step.connection.undelivered => return None,
-        () if is_resent => CHECK.raise(&step.seen, Severity::Low, "the core sends a protected message again under the same NAS count").once_per_node(),
-        () if previous == sequence.number() => CHECK.raise(&step.seen, Severity::High, format!("{} reuses NAS sequence number {previous}", step.nas.name)),
-        () => CHECK.raise(&step.seen, Severity::High, format!("{} takes the NAS sequence number back from {previous} to {}", step.nas.name, sequence.number())),
+        () if is_resent => CHECK
+            .raise(&step.seen, Severity::Low, "the core sends a protected message again under the same NAS count")
+            .once_per_node(),
+        () if previous == sequence.number() => {
+            CHECK.raise(&step.seen, Severity::High, format!("{} reuses NAS sequence number {previous}", step.nas.name))
+        }
+        () => CHECK.raise(
+            &step.seen,
+            Severity::High,
+            format!("{} takes the NAS sequence number back from {previous} to {}", step.nas.name, sequence.number()),
+        ),
     };
     let earlier = Spot { place: last.place, ..Spot::new(sequence, Shown::from(previous)) };
     Some(finding.blame(Spot::public(sequence), (previous + 1) % range).compare(earlier).citing([&last.cite]))

@@ -21,6 +21,13 @@ fn run(mismatch: &IdMismatch) -> Option<Finding> {
 }
 
 pub fn report(check: &Check, severity: Severity, mismatch: &IdMismatch) -> Finding {
-    let finding = check.raise(&mismatch.seen, severity, format!("the ids in {} do not name one connection", mismatch.seen.message.name));
-    mismatch.suspects.iter().fold(finding.citing(mismatch.seen.trail), |finding, &(id, expected)| finding.blame(Spot::public(id), expected))
+    let finding = check.raise(
+        &mismatch.seen,
+        severity,
+        format!("the ids in {} do not name one connection", mismatch.seen.message.name),
+    );
+    mismatch
+        .suspects
+        .iter()
+        .fold(finding.citing(mismatch.seen.trail), |finding, &(id, expected)| finding.blame(Spot::public(id), expected))
 }

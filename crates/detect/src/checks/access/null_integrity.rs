@@ -17,9 +17,18 @@ pub static CHECK: Check = Check {
 };
 
 fn run(step: &NasStep) -> Option<Finding> {
-    let (_, integrity) = step.nas.algorithms().filter(|(_, integrity)| integrity.number() == 0 && !step.connection.emergency)?;
+    let (_, integrity) =
+        step.nas.algorithms().filter(|(_, integrity)| integrity.number() == 0 && !step.connection.emergency)?;
     let offered = |algorithm: &u32| step.connection.offer.as_ref().is_none_or(|offer| offer.has(8 + algorithm));
     let expected = [2, 1, 3].into_iter().find(offered).unwrap_or(2);
-    let finding = CHECK.raise(&step.seen, Severity::Critical, "Security Mode Command selects null integrity outside an emergency");
-    Some(finding.blame(Spot::public(integrity), Shown::labelled(integrity, expected.into())).citing(step.connection.offer.as_ref().map(|offer| &offer.cite)))
+    let finding = CHECK.raise(
+        &step.seen,
+        Severity::Critical,
+        "Security Mode Command selects null integrity outside an emergency",
+    );
+    Some(
+        finding
+            .blame(Spot::public(integrity), Shown::labelled(integrity, expected.into()))
+            .citing(step.connection.offer.as_ref().map(|offer| &offer.cite)),
+    )
 }

@@ -1,5 +1,8 @@
-use cellwitness_track::{Shown, Spot, access::{Generation, Kind, NasStep}};
-use cellwitness_wire::{key};
+use cellwitness_track::{
+    Shown, Spot,
+    access::{Generation, Kind, NasStep},
+};
+use cellwitness_wire::key;
 
 use crate::checks::{ACCESS, Check, Needs, Run};
 use crate::{Finding, Severity};
@@ -23,8 +26,12 @@ const ALLOWED_IN_PLAIN: u64 = 1;
 
 fn run(step: &NasStep) -> Option<Finding> {
     let is_plain = step.nas.kind == Kind::IdentityRequest && !step.nas.is_protected() && !step.connection.emergency;
-    let asked = is_plain.then(|| step.nas.field(key!("identity-type")))?.filter(|asked| asked.number() != ALLOWED_IN_PLAIN)?;
-    let title = format!("an unprotected Identity Request asks for the {}", asked.spec().label(asked.number()).unwrap_or("identity of an unknown type"));
+    let asked =
+        is_plain.then(|| step.nas.field(key!("identity-type")))?.filter(|asked| asked.number() != ALLOWED_IN_PLAIN)?;
+    let title = format!(
+        "an unprotected Identity Request asks for the {}",
+        asked.spec().label(asked.number()).unwrap_or("identity of an unknown type")
+    );
     let finding = if step.connection.generation == Generation::Four && step.connection.has_fresh_keys {
         CHECK.raise(&step.seen, Severity::Low, title).once_per_node()
     } else {

@@ -1,5 +1,5 @@
 use cellwitness_track::{Spot, access::NasStep};
-use cellwitness_wire::{key};
+use cellwitness_wire::key;
 
 use crate::checks::{ACCESS, Check, Needs, Run};
 use crate::{Finding, Severity};
@@ -19,14 +19,23 @@ pub static CHECK: Check = Check {
 };
 
 fn null_ciphering(step: &NasStep) -> Option<Finding> {
-    let (ciphering, _) = step.nas.algorithms().filter(|(ciphering, _)| ciphering.number() == 0 && !step.connection.emergency)?;
+    let (ciphering, _) =
+        step.nas.algorithms().filter(|(ciphering, _)| ciphering.number() == 0 && !step.connection.emergency)?;
     let finding = CHECK.raise(&step.seen, Severity::Low, "this core does not cipher NAS").once_per_node();
     Some(finding.blame(Spot::public(ciphering), "a real algorithm"))
 }
 
 fn null_scheme(step: &NasStep) -> Option<Finding> {
-    let identity = step.nas.body.filter(|_| !step.seen.downstream && !step.connection.emergency)?.child(key!("mobile-identity"))?;
+    let identity = step
+        .nas
+        .body
+        .filter(|_| !step.seen.downstream && !step.connection.emergency)?
+        .child(key!("mobile-identity"))?;
     let scheme = identity.child(key!("protection-scheme")).filter(|scheme| scheme.number() == 0)?;
-    let finding = CHECK.raise(&step.seen, Severity::Info, "devices behind this node send their IMSI unconcealed (null-scheme SUCI)");
+    let finding = CHECK.raise(
+        &step.seen,
+        Severity::Info,
+        "devices behind this node send their IMSI unconcealed (null-scheme SUCI)",
+    );
     Some(finding.about(1).once_per_node().blame(Spot::public(scheme), "ECIES profile A or B"))
 }

@@ -1,5 +1,8 @@
-use cellwitness_track::{Spot, access::{Generation, Signalling}};
-use cellwitness_wire::{key};
+use cellwitness_track::{
+    Spot,
+    access::{Generation, Signalling},
+};
+use cellwitness_wire::key;
 
 use crate::checks::{ACCESS, Check, Needs, Run};
 use crate::{Blame, Finding, Severity};
@@ -32,16 +35,29 @@ fn run(step: &Signalling) -> Option<Finding> {
         let (seen, expected) = (bitmap.bytes().first()? & DEFINED, offered << 1 & DEFINED);
         (lacks, lists_any) = (lacks || expected & !seen != 0, lists_any || seen != 0);
         if seen != expected {
-            let wrong_bits = (0..3).filter(|bit| (seen ^ expected) << bit >= 0x80).map(|bit| bitmap.place().bit_offset + bit).collect();
-            fields.push(Blame { spot: Spot::public(bitmap), expected: Some(format!("{expected:02x}00").into()), wrong_bits });
+            let wrong_bits = (0..3)
+                .filter(|bit| (seen ^ expected) << bit >= 0x80)
+                .map(|bit| bitmap.place().bit_offset + bit)
+                .collect();
+            fields.push(Blame {
+                spot: Spot::public(bitmap),
+                expected: Some(format!("{expected:02x}00").into()),
+                wrong_bits,
+            });
         }
     }
     let name = step.seen.message.name;
     let finding = match () {
         () if fields.is_empty() => return None,
-        () if lacks && lists_any => CHECK.raise(&step.seen, Severity::High, format!("{name} leaves out algorithms that the device offered")),
-        () if lacks => CHECK.raise(&step.seen, Severity::Low, format!("{name} lists no algorithms for the device")).once_per_node(),
-        () => CHECK.raise(&step.seen, Severity::Low, format!("{name} lists algorithms that the device did not offer")).once_per_node(),
+        () if lacks && lists_any => {
+            CHECK.raise(&step.seen, Severity::High, format!("{name} leaves out algorithms that the device offered"))
+        }
+        () if lacks => {
+            CHECK.raise(&step.seen, Severity::Low, format!("{name} lists no algorithms for the device")).once_per_node()
+        }
+        () => CHECK
+            .raise(&step.seen, Severity::Low, format!("{name} lists algorithms that the device did not offer"))
+            .once_per_node(),
     };
     Some(Finding { fields, ..finding }.citing([&offer.cite]))
 }

@@ -1,4 +1,4 @@
-use crate::checks::{USER_PLANE, Check, Needs};
+use crate::checks::{Check, Needs, USER_PLANE};
 
 pub static CHECK: Check = Check {
     id: "traffic-anomaly",
@@ -13,5 +13,3 @@ pub static CHECK: Check = Check {
     protocols: USER_PLANE,
     run: &[],
 };
-
-

@@ -12,5 +12,3 @@ pub static CHECK: Check = Check {
     protocols: &[],
     run: &[],
 };
-
-

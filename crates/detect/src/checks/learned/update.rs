@@ -1,4 +1,4 @@
-use crate::checks::{ROAMING, Check, Needs};
+use crate::checks::{Check, Needs, ROAMING};
 
 pub static CHECK: Check = Check {
     id: "learned-update",
@@ -12,5 +12,3 @@ pub static CHECK: Check = Check {
     protocols: ROAMING,
     run: &[],
 };
-
-

@@ -1,9 +1,9 @@
-use cellwitness_track::{Attempt};
-use cellwitness_wire::{MINUTE};
+use cellwitness_track::Attempt;
+use cellwitness_wire::MINUTE;
 
 use crate::checks::{ACCESS, Check, Needs, Run};
-use crate::{Finding, Severity};
 use crate::peers::Registrations;
+use crate::{Finding, Severity};
 
 pub static CHECK: Check = Check {
     id: "registration-storm",
@@ -24,7 +24,8 @@ fn run(attempt: &Attempt, recent: &mut Registrations) -> Option<Finding> {
     let completed = recent.note(attempt, MINUTE, LEAST_FAILURES)?;
     let failed = recent.failed_count();
     (failed >= LEAST_FAILURES && failed * 2 > completed).then(|| {
-        let title = format!("{failed} registrations from this node in a minute were not completed, and {completed} were");
+        let title =
+            format!("{failed} registrations from this node in a minute were not completed, and {completed} were");
         CHECK.raise(attempt, Severity::High, title).about(recent.since).citing(recent.failures())
     })
 }

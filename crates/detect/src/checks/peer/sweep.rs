@@ -1,9 +1,9 @@
-use cellwitness_track::{Attempt};
-use cellwitness_wire::{MINUTE};
+use cellwitness_track::Attempt;
+use cellwitness_wire::MINUTE;
 
-use crate::checks::{ROAMING, Check, Needs, Run};
-use crate::{Finding, Severity};
+use crate::checks::{Check, Needs, ROAMING, Run};
 use crate::peers::Lookups;
+use crate::{Finding, Severity};
 
 pub static CHECK: Check = Check {
     id: "subscriber-sweep",
@@ -24,9 +24,13 @@ const CHANCE: f64 = 1e-9;
 
 fn run(attempt: &Attempt, recent: &mut Lookups) -> Option<Finding> {
     let subjects = recent.note(attempt, 10 * MINUTE)?;
-    let needed = recent.follow_rate().map_or(LEAST_SUBJECTS, |rate| (CHANCE.ln() / (1.0 - rate).ln()).max(LEAST_SUBJECTS));
+    let needed =
+        recent.follow_rate().map_or(LEAST_SUBJECTS, |rate| (CHANCE.ln() / (1.0 - rate).ln()).max(LEAST_SUBJECTS));
     (subjects as f64 >= needed).then(|| {
-        let title = format!("this sender used {} on {subjects} subscribers or more, and followed none of it up", attempt.cite.name);
+        let title = format!(
+            "this sender used {} on {subjects} subscribers or more, and followed none of it up",
+            attempt.cite.name
+        );
         CHECK.raise(attempt, Severity::High, title).about(recent.since).citing(recent.run())
     })
 }

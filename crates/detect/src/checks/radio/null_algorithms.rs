@@ -1,7 +1,7 @@
 use cellwitness_track::{Spot, access::RrcStep};
-use cellwitness_wire::{key};
+use cellwitness_wire::key;
 
-use crate::checks::{RADIO, Check, Needs, Run};
+use crate::checks::{Check, Needs, RADIO, Run};
 use crate::{Finding, Severity};
 
 pub static CHECK: Check = Check {
@@ -18,13 +18,21 @@ pub static CHECK: Check = Check {
 };
 
 fn run(step: &RrcStep) -> Option<Finding> {
-    if step.body.spec().key != key!("security-mode-command") || step.link.emergency || step.seen.message.damage.is_some() {
+    if step.body.spec().key != key!("security-mode-command")
+        || step.link.emergency
+        || step.seen.message.damage.is_some()
+    {
         return None;
     }
     let null = |key| step.body.find(key).filter(|algorithm| algorithm.number() == 0);
     let (finding, algorithm) = match (null(key!("integrity-prot-algorithm")), null(key!("ciphering-algorithm"))) {
-        (Some(integrity), _) => (CHECK.raise(&step.seen, Severity::High, "RRC Security Mode Command selects null integrity"), integrity),
-        (None, ciphering) => (CHECK.raise(&step.seen, Severity::Low, "this node does not cipher the radio link").once_per_node(), ciphering?),
+        (Some(integrity), _) => {
+            (CHECK.raise(&step.seen, Severity::High, "RRC Security Mode Command selects null integrity"), integrity)
+        }
+        (None, ciphering) => (
+            CHECK.raise(&step.seen, Severity::Low, "this node does not cipher the radio link").once_per_node(),
+            ciphering?,
+        ),
     };
     Some(finding.blame(Spot::public(algorithm), "a real algorithm"))
 }

@@ -1,7 +1,7 @@
 use cellwitness_track::{Spot, access::RrcStep};
-use cellwitness_wire::{key};
+use cellwitness_wire::key;
 
-use crate::checks::{RADIO, Check, Needs, Run};
+use crate::checks::{Check, Needs, RADIO, Run};
 use crate::{Finding, Severity};
 
 pub static CHECK: Check = Check {
@@ -17,7 +17,13 @@ pub static CHECK: Check = Check {
 };
 
 fn run(step: &RrcStep) -> Option<Finding> {
-    let failure = step.link.failure.as_ref().filter(|_| step.body.spec().key == key!("rrc-reconfiguration") && !step.link.emergency)?;
-    let finding = CHECK.raise(&step.seen, Severity::High, "RRC Reconfiguration follows a Security Mode Failure").citing([failure]);
+    let failure = step
+        .link
+        .failure
+        .as_ref()
+        .filter(|_| step.body.spec().key == key!("rrc-reconfiguration") && !step.link.emergency)?;
+    let finding = CHECK
+        .raise(&step.seen, Severity::High, "RRC Reconfiguration follows a Security Mode Failure")
+        .citing([failure]);
     Some(finding.blame(Spot::new(step.body, "present".into()), "a release"))
 }

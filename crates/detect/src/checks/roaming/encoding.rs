@@ -1,7 +1,10 @@
 use cellwitness_track::{Seen, Spot};
-use cellwitness_wire::{Node, key, protocols::{Oddity, Protocol}};
+use cellwitness_wire::{
+    Node, key,
+    protocols::{Oddity, Protocol},
+};
 
-use crate::checks::{ROAMING, Check, Needs, Run, Request};
+use crate::checks::{Check, Needs, ROAMING, Request, Run};
 use crate::{Finding, Severity};
 
 pub static CHECK: Check = Check {
@@ -23,20 +26,30 @@ const S6A: u64 = 16_777_251;
 fn global_code(request: &Request, _: &Seen, body: Node) -> Option<Finding> {
     let code = body.child(key!("global-opcode")).filter(|_| request.operation.protocol == Protocol::Map)?;
     let title = format!("{} has its operation code written as an object identifier", request.name());
-    Some(request.raise(&CHECK, Severity::High, title).blame(Spot::public(code), format!("the integer {}", request.operation.code)))
+    Some(
+        request
+            .raise(&CHECK, Severity::High, title)
+            .blame(Spot::public(code), format!("the integer {}", request.operation.code)),
+    )
 }
 
 fn oddities(request: &Request, seen: &Seen, body: Node) -> Option<Finding> {
     let is_harmful = |oddity: &Node| {
-        let harmful = [Oddity::NonMinimalTag, Oddity::UnknownTcapTag, Oddity::RepeatedElement, Oddity::ConstructedString];
+        let harmful =
+            [Oddity::NonMinimalTag, Oddity::UnknownTcapTag, Oddity::RepeatedElement, Oddity::ConstructedString];
         harmful.iter().any(|&kind| kind as u64 == oddity.number())
     };
     let is_long_id = |node: &Node| node.spec().key == key!("otid") && node.field().len > 32;
     let id = body.parent().and_then(Node::parent).and_then(|tcap| tcap.child(key!("otid"))).filter(is_long_id);
-    let marked = seen.message.nodes().take_while(|_| seen.message.may_be_odd).filter(|node| node.spec().key == key!("oddity"));
+    let marked =
+        seen.message.nodes().take_while(|_| seen.message.may_be_odd).filter(|node| node.spec().key == key!("oddity"));
     let odd = id.into_iter().chain(marked);
     let oddity = odd.max_by_key(|node| is_long_id(node) || is_harmful(node)).filter(|_| !request.sender.is_home())?;
-    let what = if is_long_id(&oddity) { "over-long transaction id" } else { oddity.spec().label(oddity.number()).unwrap_or("oddity") };
+    let what = if is_long_id(&oddity) {
+        "over-long transaction id"
+    } else {
+        oddity.spec().label(oddity.number()).unwrap_or("oddity")
+    };
     let title = format!("{} has an unusual encoding: {what}", request.name());
     let finding = if (is_long_id(&oddity) || is_harmful(&oddity)) && request.operation.protocol == Protocol::Map {
         request.raise(&CHECK, Severity::Medium, title)
@@ -47,7 +60,10 @@ fn oddities(request: &Request, seen: &Seen, body: Node) -> Option<Finding> {
 }
 
 fn second_operation(request: &Request, seen: &Seen, body: Node) -> Option<Finding> {
-    let tcap = body.parent()?.parent().filter(|_| request.operation.protocol == Protocol::Map && !seen.downstream && !request.sender.is_home())?;
+    let tcap = body
+        .parent()?
+        .parent()
+        .filter(|_| request.operation.protocol == Protocol::Map && !seen.downstream && !request.sender.is_home())?;
     let first = tcap.find(key!("invoke"))?.child(key!("opcode"))?;
     // Version 1 opens with beginSubscriberActivity, and tracing is activated together with subscriber data.
     let belongs = |code| first.number() == code || first.number() == 54 || [first.number(), code].contains(&50);
@@ -59,14 +75,26 @@ fn second_operation(request: &Request, seen: &Seen, body: Node) -> Option<Findin
 }
 
 fn diameter(request: &Request, seen: &Seen, body: Node) -> Option<Finding> {
-    let root = body.parent().filter(|_| request.operation.protocol == Protocol::Diameter && !request.sender.is_home())?;
-    let single = [key!("user-name"), key!("origin-host"), key!("origin-realm"), key!("destination-realm"), key!("visited-plmn-id")];
+    let root =
+        body.parent().filter(|_| request.operation.protocol == Protocol::Diameter && !request.sender.is_home())?;
+    let single = [
+        key!("user-name"),
+        key!("origin-host"),
+        key!("origin-realm"),
+        key!("destination-realm"),
+        key!("visited-plmn-id"),
+    ];
     let mut firsts = [None::<Node>; 5];
     for avp in body.children() {
-        let Some(first) = single.iter().position(|&key| key == avp.spec().key).and_then(|at| firsts[at].replace(avp)) else { continue };
+        let Some(first) = single.iter().position(|&key| key == avp.spec().key).and_then(|at| firsts[at].replace(avp))
+        else {
+            continue;
+        };
         if first.bytes() != avp.bytes() {
             let title = format!("{} has two different {} values", request.name(), avp.spec().name);
-            return Some(request.raise(&CHECK, Severity::High, title).blame(seen.spot(avp), "absent").compare(seen.spot(first)));
+            return Some(
+                request.raise(&CHECK, Severity::High, title).blame(seen.spot(avp), "absent").compare(seen.spot(first)),
+            );
         }
     }
     // S7a shares these commands.

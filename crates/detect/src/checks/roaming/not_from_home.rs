@@ -1,16 +1,20 @@
 use cellwitness_track::{Seen, roaming::Action};
-use cellwitness_wire::{Node};
+use cellwitness_wire::Node;
 
-use crate::checks::{ROAMING, Check, Needs, Run, Request};
-use crate::{Finding, Severity};
 use crate::categories::Category;
+use crate::checks::{Check, Needs, ROAMING, Request, Run};
+use crate::{Finding, Severity};
 
 pub static CHECK: Check = Check {
     id: "not-from-home-network",
     summary: "Category 2: a request that only a visitor's own network may send comes from a third network, or is \
               about a home subscriber.",
     reference: "modelled on GSMA FS.11, FS.19 and FS.20, category 2",
-    look_alikes: &["a roaming hub that the profile does not list", "a sponsor or multi-IMSI SIM", "a register hosted by another operator"],
+    look_alikes: &[
+        "a roaming hub that the profile does not list",
+        "a sponsor or multi-IMSI SIM",
+        "a register hosted by another operator",
+    ],
     advice: "Block it at the border. If the sender acts for that network, list it as a hub or add its addresses to \
              the partner.",
     fight: Some("FGT5012.008"),

@@ -1,10 +1,10 @@
-use cellwitness_track::{roaming::Action};
-use cellwitness_wire::{MINUTE};
+use cellwitness_track::roaming::Action;
+use cellwitness_wire::MINUTE;
 
-use crate::checks::{ROAMING, Check, Needs, Run, Request};
-use crate::{Finding, Severity};
 use crate::categories::Category;
+use crate::checks::{Check, Needs, ROAMING, Request, Run};
 use crate::timeline::{Fix, Timeline};
+use crate::{Finding, Severity};
 
 pub static CHECK: Check = Check {
     id: "not-from-serving-network",
@@ -34,8 +34,11 @@ fn run(request: &Request, timeline: &mut Timeline) -> Option<Finding> {
         !place.differs_from(request.sender) && (!is_impossible || place.is_same_place(request.sender))
     };
     let registration = timeline.registration(operation);
-    let is_lenient = operation.action == Action::Leave || registration.is_some_and(|fix| operation.cite.time < fix.time + GRACE);
-    let counts = |fix: &&Fix| if fix.suspect { !is_impossible } else { is_lenient || registration.is_none_or(|it| it.time <= fix.time) };
+    let is_lenient =
+        operation.action == Action::Leave || registration.is_some_and(|fix| operation.cite.time < fix.time + GRACE);
+    let counts = |fix: &&Fix| {
+        if fix.suspect { !is_impossible } else { is_lenient || registration.is_none_or(|it| it.time <= fix.time) }
+    };
     // With no registration of this kind on record, it may be older than the capture.
     let is_unknown = registration.is_none() || operation.action == Action::Leave && timeline.may_have_left(request);
     if timeline.fixes.iter().filter(counts).any(is_there) || is_unknown && !is_impossible {
@@ -45,5 +48,8 @@ fn run(request: &Request, timeline: &mut Timeline) -> Option<Finding> {
     let serving = networks.describe(networks.of(&last.place));
     let title = format!("{} from {}, while the subscriber is in {serving}", request.name(), request.sender_in_words());
     let finding = request.raise(&CHECK, Severity::High, title).about(operation.code.into()).citing([&last.cite()]);
-    Some(Finding { path: timeline.path(request, true), ..finding.blame_claim(&operation.sender, format!("an address of {serving}")) })
+    Some(Finding {
+        path: timeline.path(request, true),
+        ..finding.blame_claim(&operation.sender, format!("an address of {serving}"))
+    })
 }

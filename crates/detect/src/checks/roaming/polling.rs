@@ -1,14 +1,17 @@
-use cellwitness_track::{roaming::Action};
+use cellwitness_track::roaming::Action;
 
-use crate::checks::{ROAMING, Check, Needs, Run, Request};
-use crate::{Finding, Severity};
+use crate::checks::{Check, Needs, ROAMING, Request, Run};
 use crate::timeline::Timeline;
+use crate::{Finding, Severity};
 
 pub static CHECK: Check = Check {
     id: "subscriber-polling",
     summary: "One outside sender asks where the same subscriber is, again and again at a steady interval.",
     reference: "modelled on GSMA FS.11; behaviour",
-    look_alikes: &["a fleet or prepaid service in the visitor's own network", "a service centre that retries an undelivered SMS on a timer"],
+    look_alikes: &[
+        "a fleet or prepaid service in the visitor's own network",
+        "a service centre that retries an undelivered SMS on a timer",
+    ],
     advice: "Treat the subscriber as tracked, and ask the sending network who ordered the queries.",
     fight: Some("FGT5012.008"),
     needs: Needs::Profile,
@@ -34,7 +37,11 @@ fn count(request: &Request, timeline: &mut Timeline, action: Action) -> Option<F
     let asker = (request.is_foreign && operation.action == action).then(|| timeline.note_query(operation))?;
     (asker.steady >= STEADY_QUERIES).then(|| {
         let interval = crate::timeline::duration(asker.interval);
-        let title = format!("{} asks for the subscriber with {} every {interval}", request.sender_in_words(), request.name());
-        request.raise(&CHECK, Severity::Medium, title).citing(&asker.cites).blame_claim(&operation.sender, "no steady interest in one subscriber")
+        let title =
+            format!("{} asks for the subscriber with {} every {interval}", request.sender_in_words(), request.name());
+        request
+            .raise(&CHECK, Severity::Medium, title)
+            .citing(&asker.cites)
+            .blame_claim(&operation.sender, "no steady interest in one subscriber")
     })
 }

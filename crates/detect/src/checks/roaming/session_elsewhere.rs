@@ -1,9 +1,9 @@
-use cellwitness_track::{roaming::Action};
-use cellwitness_wire::{HOUR};
+use cellwitness_track::roaming::Action;
+use cellwitness_wire::HOUR;
 
-use crate::checks::{ROAMING, Check, Needs, Run, Request};
-use crate::{Finding, Severity};
+use crate::checks::{Check, Needs, ROAMING, Request, Run};
 use crate::timeline::Timeline;
+use crate::{Finding, Severity};
 
 pub static CHECK: Check = Check {
     id: "session-from-elsewhere",
@@ -22,13 +22,21 @@ const FRESH: u64 = 6 * HOUR;
 
 fn run(request: &Request, timeline: &mut Timeline) -> Option<Finding> {
     let (operation, networks) = (request.operation, request.networks);
-    let registration = timeline.registration(operation).filter(|fix| operation.action == Action::OpenSession && operation.cite.time < fix.time + FRESH)?;
+    let registration = timeline
+        .registration(operation)
+        .filter(|fix| operation.action == Action::OpenSession && operation.cite.time < fix.time + FRESH)?;
     let serving = networks.of(&registration.place);
-    if request.sender.is_home() || !serving.differs_from(request.place) || timeline.journey(request).is_some_and(|journey| journey.is_impossible()) {
+    if request.sender.is_home()
+        || !serving.differs_from(request.place)
+        || timeline.journey(request).is_some_and(|journey| journey.is_impossible())
+    {
         return None;
     }
     let serving = networks.describe(serving);
-    let title = format!("a data session from {}, while the subscriber is registered in {serving}", networks.describe(request.place));
+    let title = format!(
+        "a data session from {}, while the subscriber is registered in {serving}",
+        networks.describe(request.place)
+    );
     let finding = request.raise(&CHECK, Severity::Medium, title).citing([&registration.cite()]);
     Some(Finding { path: timeline.path(request, true), ..finding.blame_claim(operation.whereabouts(), serving) })
 }

@@ -1,8 +1,8 @@
-use cellwitness_track::{roaming::Action};
+use cellwitness_track::roaming::Action;
 
-use crate::checks::{ROAMING, Check, Needs, Run, Request};
-use crate::{Finding, Outcome, Severity};
+use crate::checks::{Check, Needs, ROAMING, Request, Run};
 use crate::timeline::Timeline;
+use crate::{Finding, Outcome, Severity};
 
 pub static CHECK: Check = Check {
     id: "sms-interception",
@@ -28,14 +28,21 @@ fn routed(request: &Request, timeline: &mut Timeline) -> Option<Finding> {
 fn ended(request: &Request, timeline: &mut Timeline) -> Option<Finding> {
     let hijack = timeline.routing().filter(|_| request.operation.action == Action::Update { packet: false })?;
     let fix = &timeline.fixes[hijack];
-    let is_over = fix.suspect && !timeline.sms().is_empty() && !request.networks.of(&fix.place).is_same_place(request.place);
+    let is_over =
+        fix.suspect && !timeline.sms().is_empty() && !request.networks.of(&fix.place).is_same_place(request.place);
     is_over.then(|| Finding { count: 0, ..interception(request, timeline, hijack).citing([&request.operation.cite]) })
 }
 
 fn interception(request: &Request, timeline: &Timeline, hijack: usize) -> Finding {
     let fix = &timeline.fixes[hijack];
-    let title = format!("SMS for the subscriber went to {} after a false update", request.networks.describe(request.networks.of(&fix.place)));
+    let title = format!(
+        "SMS for the subscriber went to {} after a false update",
+        request.networks.describe(request.networks.of(&fix.place))
+    );
     let origin = Finding::on(&fix.cite(), request.operation.subscriber.as_ref(), &fix.place);
     let finding = CHECK.raise(&origin, Severity::Critical, title).about(fix.time).with_outcome(Outcome::Succeeded);
-    Finding { path: timeline.path(request, false), ..finding.citing(timeline.queries_before(fix)).citing(timeline.sms()) }
+    Finding {
+        path: timeline.path(request, false),
+        ..finding.citing(timeline.queries_before(fix)).citing(timeline.sms())
+    }
 }

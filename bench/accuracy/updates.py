@@ -1,6 +1,6 @@
 """F1 for false location updates: trained on one simulated seed with 30 labelled attacks, and tested on another.
 
-Usage: python bench/updates.py BINARY [--seed N] [--pairs N]
+Usage: python bench/accuracy/updates.py BINARY [--seed N] [--pairs N]
 """
 
 import argparse

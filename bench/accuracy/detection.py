@@ -1,6 +1,6 @@
 """Recall and false alerts on simulated traffic, with a model learned on another seed.
 
-Usage: python bench/detection.py BINARY [--seed N] [--scale N] [--scenarios NAME...] [--links NAME...] [--explain]
+Usage: python bench/accuracy/detection.py BINARY [--seed N] [--scale N] [--scenarios NAME...] [--links NAME...] [--explain]
 """
 
 import argparse
