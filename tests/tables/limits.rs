@@ -43,6 +43,13 @@ fn thousands_of_columns_of_one_name_are_one_feature() {
 }
 
 #[test]
+fn many_rows_of_many_categories() {
+    let folder = Folder::new();
+    folder.write("words.csv", table((0..98).map(|at| format!("a{at}")), 55_000, |row| format!("v{}", row % 100)));
+    folder.refuses("train words.csv -o model", "55000 rows of 9898 inputs");
+}
+
+#[test]
 fn large_settings_and_too_many_classes() {
     let folder = Folder::new();
     folder.refuses("train train.csv --detector node --set trees=2000 -o model", "more than 33554432 weights");

@@ -68,7 +68,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
     } else {
         study(&table, &labels, kinds(Kind::STUDY), &options, &splits, &arguments.unlabelled, &done)
     };
-    let comparison = comparison.with_context(|| format!("cannot compare detectors on {}", sources[0].display()))?;
+    let comparison = comparison.with_context(|| format!("cannot compare detectors on {}", table.source()))?;
     bar.finish_and_clear();
     print_notes(&comparison.notes);
 

@@ -42,7 +42,8 @@ pub struct Training {
     normal: Option<String>,
     #[arg(long, default_value_t = 0, value_name = "N")]
     seed: u64,
-    /// The share of normal rows that may be flagged [default: at most 0.01; for `evolving` 0.005, or 0.001 with no attacks]
+    /// The share of normal rows that may be flagged [default: at most 0.01; for `evolving` 0.005, or 0.001 with no
+    /// attacks]
     #[arg(long, value_name = "RATE")]
     false_alarms: Option<f64>,
     /// Keep the informative features, or the N best, by mutual information and mean absolute difference
@@ -66,7 +67,7 @@ impl Training {
     pub fn read(self) -> Result<(Table, Labels, Options)> {
         let table = read_tables(&self.tables)?;
         let labels = Labels::read(&table, &self.label, self.normal.as_deref())
-            .with_context(|| format!("cannot use the labels of {}", self.tables[0].display()))?;
+            .with_context(|| format!("cannot use the labels of {}", table.source()))?;
         let options = Options {
             seed: self.seed,
             settings: self.settings,
@@ -85,7 +86,6 @@ pub fn detector_names() -> impl TypedValueParser<Value = Kind> {
 
 pub fn run(arguments: Arguments) -> Result<()> {
     check_output(&arguments.output, &arguments.training.tables)?;
-    let failure = format!("cannot train on {}", arguments.training.tables[0].display());
     let (archive, base) = match &arguments.extend {
         Some(base) => open_model(base).map(|(archive, base)| (archive, Some(base)))?,
         None => (earlier_model(&arguments.output)?, None),
@@ -104,7 +104,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
         }
         None => Detector::train(&table, &labels, &Options { kind: arguments.detector, ..options }, &progress),
     };
-    let detector = detector.context(failure)?;
+    let detector = detector.with_context(|| format!("cannot train on {}", table.source()))?;
     bar.finish_and_clear();
     print_notes(&detector.notes);
     save_model(archive, &detector, &arguments.output)?;

@@ -17,7 +17,7 @@ use crate::trees::{Forest, Shape};
 pub const CROWD: usize = 12;
 /// A group smaller than this share of a neighbouring one is taken to be its fringe.
 const FRINGE: f32 = 0.25;
-/// Where the batch has this share of the weight, nearly six times that of the memory, its rows are not of a known class.
+/// Where the batch has this share of the weight, nearly six times the memory's, its rows are of no known class.
 const SURPLUS: f32 = 0.85;
 /// The least weight of batch and memory over which that share is taken.
 const LEAF_ROWS: f32 = 4.0;

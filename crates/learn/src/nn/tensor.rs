@@ -184,8 +184,12 @@ impl Serialize for Tensor {
 impl<'de> Deserialize<'de> for Tensor {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let (columns, values) = <(usize, Vec<f32>)>::deserialize(deserializer)?;
-        let rows = values.len().checked_div(columns).filter(|rows| rows * columns == values.len());
+        let rows = values.len().checked_div(columns).filter(|&rows| rows > 0 && rows * columns == values.len());
         let rows = rows.filter(|_| values.iter().all(|value| value.is_finite()));
-        Ok(Self::new(values, rows.ok_or_else(|| serde::de::Error::custom("a matrix is ragged or infinite"))?, columns))
+        Ok(Self::new(
+            values,
+            rows.ok_or_else(|| serde::de::Error::custom("a matrix is empty, ragged or infinite"))?,
+            columns,
+        ))
     }
 }

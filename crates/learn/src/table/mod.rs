@@ -181,7 +181,7 @@ impl Table {
     }
 
     /// The name of the first file.
-    pub(crate) fn source(&self) -> String {
+    pub fn source(&self) -> String {
         self.sources.first().map_or_else(|| "the table".into(), |(name, _)| name.clone())
     }
 

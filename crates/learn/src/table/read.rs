@@ -124,6 +124,7 @@ impl<'a> TableReader<'a> {
         while (rows * columns.len() * CELL_BYTES + text_bytes < bytes || self.numbers.is_in_doubt())
             && self.next_row(&mut record)?
         {
+            make_room(&mut columns)?;
             text_bytes += self.add_row(&record, &mut columns, rows)?;
             rows += 1;
             check_size(rows, columns.len(), text_bytes)?;
@@ -176,6 +177,16 @@ impl<'a> TableReader<'a> {
             }
         }
     }
+}
+
+/// Grows full columns by a half. Under a cap on memory that is an error, where a plain push would abort.
+fn make_room(columns: &mut [Column]) -> Result<(), Cause> {
+    let Some(first) = columns.first().filter(|first| first.numbers.len() == first.numbers.capacity()) else {
+        return Ok(());
+    };
+    let more = PART_ROWS.max(first.numbers.len() / 2);
+    let grown = columns.iter_mut().try_for_each(|column| column.numbers.try_reserve_exact(more));
+    grown.map_err(|_| "there is not enough memory for it; use a sample of its rows".into())
 }
 
 fn unreadable(file: &str, cause: Cause) -> Error {

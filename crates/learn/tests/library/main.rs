@@ -72,6 +72,26 @@ fn a_flood_that_drifts_widens_its_class() {
 }
 
 #[test]
+fn floods_past_the_limit_of_classes_are_counted_and_stay_unknown() {
+    let mut evolver = evolver();
+    let flood = |at: i32| {
+        [
+            f64::from(20 + at),
+            9e3 * 1e2_f64.powi(at % 5),
+            4e6 * 1e2_f64.powi(at / 5 % 4),
+            3e3 * 1e2_f64.powi(at / 20),
+            500.0,
+        ]
+    };
+    for at in 0..65 {
+        evolver.push_all(near(flood(at), 30, 1).into_iter().zip(0..));
+        evolver.evolve();
+    }
+    assert_eq!((evolver.detector().classes().len(), evolver.over_limit()), (1 + 64, 1));
+    assert_eq!(evolver.push(&flood(64), 0).class, "unknown");
+}
+
+#[test]
 fn an_evolver_goes_on_the_same_after_a_checkpoint() {
     let (mut first, rows) = (evolver(), near(TCP_FLOOD, 50, 2));
     first.push_all(rows[..10].iter().zip(0..));
