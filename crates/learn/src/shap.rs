@@ -61,13 +61,16 @@ pub(crate) fn against(
     let players: Vec<_> = (0..row.len()).filter(|&feature| row[feature] != reference[feature]).collect();
     let Coalitions { signs, weights } = Coalitions::choose(players.len(), pairs, random);
     let mut mixtures = [reference, row].concat().repeat(weights.len() + 1);
-    for (pair, signs) in mixtures.chunks_exact_mut(2 * row.len()).zip(signs.chunks_exact(players.len().max(1))) {
-        for (&feature, &sign) in players.iter().zip(signs) {
-            let values = [reference[feature], row[feature]];
-            (pair[feature], pair[row.len() + feature]) =
-                (values[usize::from(sign > 0.0)], values[usize::from(sign < 0.0)]);
+    let runs: Vec<_> = players.chunk_by(|a, b| a + 1 == *b).map(|run| run[0]..run[0] + run.len()).collect();
+    simd!(for (pair, mut signs) in
+        mixtures.chunks_exact_mut(2 * row.len()).zip(signs.chunks_exact(players.len().max(1)))
+    {
+        let (members, others) = pair.split_at_mut(row.len());
+        for run in &runs {
+            swap_where_positive(&mut members[run.clone()], &mut others[run.clone()], signs);
+            signs = &signs[run.len()..];
         }
-    }
+    });
     let scores = score(&Tensor::new(mixtures, 2 * weights.len() + 2, row.len()));
     let (base, full) = (f64::from(scores[scores.len() - 2]), f64::from(scores[scores.len() - 1]));
     let differences = scores.chunks_exact(2).map(|pair| f64::from(pair[0]) - f64::from(pair[1]));
@@ -76,6 +79,13 @@ pub(crate) fn against(
         contributions[feature] = value;
     }
     Shapley { base, contributions }
+}
+
+#[inline(always)]
+fn swap_where_positive(first: &mut [f32], second: &mut [f32], signs: &[f32]) {
+    for ((first, second), &sign) in first.iter_mut().zip(second).zip(signs) {
+        (*first, *second) = if sign > 0.0 { (*second, *first) } else { (*first, *second) };
+    }
 }
 
 /// One of each pair of complementary coalitions: a row of 1 for members and -1 for the rest, and its weight.

@@ -24,6 +24,8 @@ use crate::{Error, Kind, Layout, Random, Result, Settings};
 
 /// Rows scored together: enough to spread each call's fixed cost, and few enough to stay in cache.
 const SCORING_BATCH: usize = 36;
+/// The same for a network of a few small dense layers.
+const LIGHT_BATCH: usize = 144;
 /// Training keeps about six copies of each.
 const MAX_WEIGHTS: usize = 1 << 25;
 
@@ -117,7 +119,11 @@ impl Network {
     }
 
     pub fn scores(&self, rows: &Tensor) -> Vec<f32> {
-        rows.map_batches(SCORING_BATCH, |_, rows| self.architecture.scores(&Pass::inference(&self.weights), rows))
+        let Plan { kind, classes, .. } = self.plan;
+        let is_light =
+            classes == 1 || matches!(kind, Kind::CategoryEmbedding | Kind::DeepSad | Kind::DevNet | Kind::PReNet);
+        let batch = if is_light { LIGHT_BATCH } else { SCORING_BATCH };
+        rows.map_batches(batch, |_, rows| self.architecture.scores(&Pass::inference(&self.weights), rows))
     }
 
     /// For a classifier of several classes.

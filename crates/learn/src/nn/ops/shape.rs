@@ -79,13 +79,17 @@ impl Tensor {
 
     /// Joins what `work` makes of each run of `size` rows and its first row's number. Runs are shared among threads.
     pub fn map_batches<T: Send>(&self, size: usize, work: impl Fn(usize, &Self) -> Vec<T> + Sync) -> Vec<T> {
-        match self.rows() {
-            0 => Vec::new(),
-            rows if rows <= size => work(0, self),
-            rows => {
-                let batch = |start| work(start, &self.pick_rows(start..rows.min(start + size)));
-                (0..rows).into_par_iter().step_by(size).flat_map_iter(batch).collect()
-            }
+        let (rows, columns) = (self.rows(), self.columns());
+        let batch = |start: usize| {
+            let end = rows.min(start + size);
+            work(start, &Self::new(self.values()[start * columns..end * columns].into(), end - start, columns))
+        };
+        if (1..=size).contains(&rows) {
+            work(0, self)
+        } else if rows == 0 || rayon::current_num_threads() == 1 {
+            (0..rows).step_by(size).flat_map(batch).collect()
+        } else {
+            (0..rows).into_par_iter().step_by(size).flat_map_iter(batch).collect()
         }
     }
 
