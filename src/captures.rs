@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use anstream::eprintln;
 use anyhow::{Context, Result, ensure};
 use cellwitness_engine::Frames;
 use cellwitness_wire::capture::{Frame, Merge, Reader};

@@ -15,6 +15,7 @@ mod signals;
 
 use std::process::ExitCode;
 
+use anstream::eprintln;
 use cellwitness_report::printable;
 use clap::Parser;
 

@@ -13,8 +13,6 @@ use cellwitness_track::Keyring;
 
 use crate::{files, secret};
 
-pub const BASELINE_SECTION: &str = baseline::SECTION;
-
 #[derive(clap::Args, Clone, Default)]
 pub struct Keys {
     /// Lab subscribers' keys (CSV: imsi, k, opc or op), to decipher NAS and verify its MACs

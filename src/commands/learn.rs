@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Instant;
 
+use anstream::eprintln;
 use anyhow::{Result, ensure};
 use cellwitness_detect::Draft;
 use cellwitness_detect::baseline::{self, Census, Learner};

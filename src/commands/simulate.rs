@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
+use anstream::eprintln;
 use anyhow::{Context, Result, ensure};
 use cellwitness_sim::{Ciphering, KEYS, Kind, Link, PROFILE, Scenario, TRAFFIC, TRUTH, simulate};
 use cellwitness_store::Access;

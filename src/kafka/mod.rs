@@ -6,6 +6,7 @@ mod worker;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use anstream::eprintln;
 use anyhow::{Context, Result, bail, ensure};
 use cellwitness_detect::Item;
 pub use publisher::Publisher;

@@ -6,6 +6,7 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
+use anstream::eprintln;
 use anyhow::{Context as _, Result, ensure};
 use cellwitness_detect::{Context, Finding, Shard};
 use cellwitness_engine::Summary;

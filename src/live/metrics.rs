@@ -3,6 +3,7 @@
 use std::fmt::Write;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use anstream::eprintln;
 use anyhow::{Result, anyhow};
 use cellwitness_engine::Summary;
 use cellwitness_report::Findings;

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::mpsc::RecvTimeoutError;
 use std::time::{Duration, Instant};
 
+use anstream::eprintln;
 use anyhow::Result;
 use cellwitness_engine::{Analysis, Frames, Summary};
 use cellwitness_wire::SECOND;

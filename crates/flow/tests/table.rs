@@ -15,7 +15,7 @@ fn a_running_flow_gives_a_row_each_second_and_a_silent_one_none() {
             tenth,
             &udp(CLIENT, SERVER, 1),
             None,
-            (tenth > 0).then_some(7),
+            || (tenth > 0).then_some(7),
             &mut keep,
         );
     }

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use anstream::eprintln;
 use anyhow::Result;
 use cellwitness_engine::Tap;
 use cellwitness_flow::{COLUMNS, FlowRow, FlowTable, Tunnel};

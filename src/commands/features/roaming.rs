@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::{Arc, mpsc};
 
+use anstream::eprintln;
 use anyhow::Result;
 use cellwitness_detect::features::COLUMNS;
 use cellwitness_detect::{Learned, UpdateJudge};

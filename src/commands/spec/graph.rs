@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::path::PathBuf;
 
+use anstream::eprintln;
 use anyhow::{Result, bail, ensure};
 use cellwitness_spec::cal::{AttentionMap, Cal};
 use cellwitness_spec::{Change, Edge, Graph, Relation, draw};

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use anstream::eprintln;
 use anyhow::{Result, ensure};
 use cellwitness_spec::{Document, Graph, Selection, read_file};
 

@@ -13,6 +13,8 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
+use crate::lines::Format;
+
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// List what includes, generates and protects what, with the clause behind each edge
@@ -38,10 +40,4 @@ impl Command {
         }?;
         Ok(ExitCode::SUCCESS)
     }
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Text,
-    Jsonl,
 }

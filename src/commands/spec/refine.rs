@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::path::PathBuf;
 
+use anstream::eprintln;
 use anyhow::{Result, ensure};
 use cellwitness_lab::Observer;
 use cellwitness_spec::refine::{self, Evidence, Ruling};

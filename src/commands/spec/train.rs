@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::path::PathBuf;
 
+use anstream::eprintln;
 use anyhow::{Result, ensure};
 use cellwitness_spec::cal::{DEFAULT_GPT2, Encoder, Label, Options, Score, Size, Training};
 use cellwitness_spec::{draw, json_lines, read_file};

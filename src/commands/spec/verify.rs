@@ -4,6 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use anstream::eprintln;
 use anyhow::{Result, bail, ensure};
 use cellwitness_spec::verify::{self, Flows, Outcome, Property, Prover, ProverKind, Verdict};
 use cellwitness_spec::{Edge, Relation, Selection};

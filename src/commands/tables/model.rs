@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
-use cellwitness_detect::baseline::Baseline;
+use cellwitness_detect::baseline::{self, Baseline};
 use cellwitness_learn::{Class, Detector};
 use cellwitness_report::printable;
 use cellwitness_store::{Archive, Kind};
@@ -13,7 +13,6 @@ use serde_json::json;
 use super::input::open_model;
 use super::output::save_model;
 use super::{Format, write_json};
-use crate::setup::BASELINE_SECTION;
 
 /// The features of a fingerprint that the text lists.
 const MARKS: usize = 8;
@@ -76,7 +75,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
 
 fn show(path: &Path, format: Format) -> Result<()> {
     let (archive, mut out) = (Archive::open(path, Kind::Model)?, io::stdout().lock());
-    let (baseline, detector) = (archive.get::<Baseline>(BASELINE_SECTION)?, Detector::load(&archive)?);
+    let (baseline, detector) = (archive.get::<Baseline>(baseline::SECTION)?, Detector::load(&archive)?);
     ensure!(baseline.is_some() || detector.is_some(), "{} holds no field baseline and no detector", path.display());
     if let Some(baseline) = baseline {
         let (messages, kinds) = (baseline.messages, baseline.census().kinds_of_message);

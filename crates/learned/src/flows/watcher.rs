@@ -198,6 +198,7 @@ impl Watcher for FloodWatcher {
     }
 
     fn overflowed(&self) -> u64 {
-        self.state.overflowed + self.state.table.overflowed
+        let classless = if let Model::Evolving(evolver) = &self.model { evolver.over_limit() as u64 } else { 0 };
+        self.state.overflowed + self.state.table.overflowed + classless
     }
 }
