@@ -57,7 +57,7 @@ pub fn scan(setup: Setup, capture: &[Frame], with_report: bool) {
     analysis.run(1, decode, |finding| findings.add(finding)).unwrap();
     analysis.tick(u64::MAX);
     analysis.flush();
-    analysis.review.revisions.drain(..).for_each(|finding| findings.add(finding));
+    analysis.outlet.revisions.drain(..).for_each(|finding| findings.add(finding));
 
     let (summary, sources) = (Summary::of(&frames, &analysis), Sources::default());
     text::findings(&mut sink(), &findings, &sources)

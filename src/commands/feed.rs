@@ -28,14 +28,14 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let mut analysis = Analysis::new(arguments.setup.load()?);
-    analysis.review.shard = None;
+    analysis.outlet.shard = None;
     let fingerprint = analysis.tap.shared.pseudonyms.fingerprint();
     let publisher = Publisher::new(&Cluster::connect(&arguments.kafka, &arguments.settings)?)?;
     signals::listen()?;
     let mut monitor = Monitor::new(analysis, Results::new(&Default::default(), &[], false, 0)?, &arguments.live)?;
     let mut published = 0;
     monitor.run(&arguments.source, |monitor, wait| {
-        for item in monitor.analysis.review.items.drain(..) {
+        for item in monitor.analysis.outlet.items.drain(..) {
             let source = monitor.results.sources.of(item.cite().frame);
             publisher.item(item, source, fingerprint)?;
             published += 1;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use cellwitness_engine::{Analysis, Frames, MOST_THREADS, Summary};
+use cellwitness_engine::{Analysis, Frames, Summary};
 use cellwitness_report::{Evidence, Sources};
 
 use crate::captures::Captures;
@@ -23,7 +23,7 @@ pub struct Arguments {
     pub setup: setup::Options,
     #[command(flatten)]
     pub results: results::Options,
-    /// 1 takes the least CPU time; at most 3 are used. The findings are the same [default: 3, or 1 on one core]
+    /// At most 2 are used, and 1 takes the least CPU time. The findings are the same [default: one for each core]
     #[arg(long, value_name = "N")]
     pub threads: Option<NonZeroUsize>,
 }
@@ -50,14 +50,13 @@ pub fn scan(arguments: &Arguments) -> Result<(Results, Summary)> {
     {
         results.evidence.hold(frame);
         frames.frame(frame, &mut analysis);
-        analysis.review.revisions.drain(..).for_each(|finding| results.add(finding));
+        analysis.outlet.revisions.drain(..).for_each(|finding| results.add(finding));
     }
-    let has_cores = || std::thread::available_parallelism().is_ok_and(|cores| cores.get() > 1);
-    let threads = arguments.threads.map_or_else(|| if has_cores() { MOST_THREADS } else { 1 }, NonZeroUsize::get);
+    let threads = arguments.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
     analysis.run(threads, |batch| captures.decode_next(&mut frames, batch), |finding| results.add(finding))?;
     analysis.tick(u64::MAX);
     analysis.flush();
-    analysis.review.revisions.drain(..).for_each(|finding| results.add(finding));
+    analysis.outlet.revisions.drain(..).for_each(|finding| results.add(finding));
 
     let mut summary = Summary { notes: captures.finish(), ..Summary::of(&frames, &analysis) };
     summary.notes.extend(signals::is_stopping().then(|| "interrupted: the rest of the input was not read".into()));

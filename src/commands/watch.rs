@@ -45,8 +45,8 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
 fn monitor(arguments: &Arguments, results: Results) -> Result<(Results, Summary)> {
     let mut monitor = Monitor::new(Analysis::new(arguments.setup.load()?), results, &arguments.live)?;
     let ending = monitor.run(&arguments.source, |monitor, _| {
-        let printed = monitor.results.print(&monitor.analysis.review.revisions);
-        monitor.analysis.review.revisions.drain(..).for_each(|finding| monitor.results.add(finding));
+        let printed = monitor.results.print(&monitor.analysis.outlet.revisions);
+        monitor.analysis.outlet.revisions.drain(..).for_each(|finding| monitor.results.add(finding));
         Ok(printed?)
     });
     let mut summary = monitor.summary();

@@ -43,19 +43,19 @@ impl Checkpoint {
     }
 
     pub fn save(&self, state: State) -> Result<()> {
-        let (mut archive, Analysis { tap, review, .. }) = (Archive::new(Kind::Checkpoint), &*state.analysis);
+        let (mut archive, Analysis { tap, examiner, outlet, .. }) = (Archive::new(Kind::Checkpoint), &*state.analysis);
         archive.put("pseudonyms", &(tap.shared.pseudonyms.fingerprint(), tap.shared.pseudonyms.reveal))?;
         archive.put("position", state.position)?;
         archive.put("sources", state.sources)?;
         archive.put("transport", &state.frames.dissector)?;
         archive.put("tap", &tap.state)?;
         archive.put("coverage", &tap.shared.coverage)?;
-        archive.put("examiner", &review.examiner.state)?;
+        archive.put("examiner", &examiner.state)?;
         archive.put(
             "watchers",
-            &review.examiner.watchers.iter().map(|watcher| ByteBuf::from(watcher.save())).collect::<Vec<_>>(),
+            &examiner.watchers.iter().map(|watcher| ByteBuf::from(watcher.save())).collect::<Vec<_>>(),
         )?;
-        archive.put("shard", &review.shard)?;
+        archive.put("shard", &outlet.shard)?;
         archive.save(&self.path).context("the last checkpoint is unchanged")
     }
 
@@ -63,7 +63,7 @@ impl Checkpoint {
         if !self.path.exists() {
             return Ok(());
         }
-        let (archive, Analysis { tap, review, .. }) = (Archive::open(&self.path, Kind::Checkpoint)?, state.analysis);
+        let (archive, Analysis { tap, examiner, outlet, .. }) = (Archive::open(&self.path, Kind::Checkpoint)?, state.analysis);
         let (fingerprint, revealed): (u64, bool) = self.section(&archive, "pseudonyms")?;
         ensure_same_key(fingerprint, &tap.shared.pseudonyms, &self.path, "start with an empty --state folder")?;
         ensure!(
@@ -76,17 +76,17 @@ impl Checkpoint {
         state.frames.dissector = self.section(&archive, "transport")?;
         tap.state = self.section(&archive, "tap")?;
         tap.shared.coverage = self.section(&archive, "coverage")?;
-        review.examiner.state = self.section(&archive, "examiner")?;
+        examiner.state = self.section(&archive, "examiner")?;
         let saved = self.section::<Vec<ByteBuf>>(&archive, "watchers")?.into_iter().filter(|saved| !saved.is_empty());
         for (watcher, saved) in
-            review.examiner.watchers.iter_mut().filter(|watcher| !watcher.save().is_empty()).zip(saved)
+            examiner.watchers.iter_mut().filter(|watcher| !watcher.save().is_empty()).zip(saved)
         {
             watcher
                 .restore(&saved)
                 .map_err(|cause| anyhow!("{} does not fit the models given: {cause}", self.path.display()))?;
         }
         let shard: Option<_> = self.section(&archive, "shard")?;
-        review.shard = review.shard.take().map(|empty| shard.unwrap_or(empty));
+        outlet.shard = outlet.shard.take().map(|empty| shard.unwrap_or(empty));
         Ok(())
     }
 

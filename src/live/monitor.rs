@@ -70,7 +70,7 @@ impl Monitor {
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => break,
             }
-            if !self.analysis.review.revisions.is_empty() || self.analysis.review.items.len() >= 256 {
+            if !self.analysis.outlet.revisions.is_empty() || self.analysis.outlet.items.len() >= 256 {
                 deliver(self, false)?;
             }
             if beat.elapsed() >= BEAT {

@@ -74,8 +74,8 @@ fn a_flood_of_subscribers() {
 #[test]
 #[ignore = "takes a minute and a gigabyte"]
 fn a_flood_of_dialogues_that_each_invoke_many_operations() {
-    let invoke = |components: Tree, id: u8| components.with("invoke", tree! { "invoke-id": id, "opcode": 56 });
-    let components = (0..8).fold(Tree::default(), invoke);
+    let invoke = |id: u8| tree! { "components": { "invoke": { "invoke-id": id, "opcode": 56 } } };
+    let components = (0..8).map(invoke).fold(Tree::default(), Tree::and);
     overflows(&survives(1500, "", 600_000, |script, _| script.begin(2, "3369900006", components.clone())));
 }
 

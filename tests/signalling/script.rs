@@ -78,11 +78,11 @@ impl Script {
     pub fn query(self, from: u8, title: &'static str) -> Self {
         let argument = tree! { "provide-subscriber-info": { "imsi": "208970000002002", "requested-info": {} } };
         let invoke = tree! { "invoke-id": 1, "opcode": 70, "map": encode(Layer::Map, &argument).unwrap() };
-        self.begin(from, title, tree! { "invoke": invoke })
+        self.begin(from, title, tree! { "components": { "invoke": invoke } })
     }
 
     pub fn begin(self, from: u8, title: &'static str, components: Tree) -> Self {
-        let tcap = tree! { "begin": { "otid": (self.time as u32).to_be_bytes(), "components": components } };
+        let tcap = Tree::default().with("begin", tree! { "otid": (self.time as u32).to_be_bytes() }.and(components));
         let party =
             |digits: &'static str| tree! { "ssn": 7, "numbering-plan": 1, "encoding-scheme": 2, "digits": digits };
         let sccp = tree! { "called-party": party("3526900007"), "calling-party": party(title), "data": encode(Layer::Tcap, &tcap).unwrap() };

@@ -91,8 +91,8 @@ fn findings_are_the_same_on_any_number_of_threads() {
         bench.run("learn clean/traffic.pcapng -o model");
         bench.run(&format!("simulate {scenario} -o attacked"));
         let options = format!("{} --model model --format jsonl", everything_in("attacked"));
-        let [one, two, three] = [1, 2, 3].map(|threads| bench.run(&format!("scan {options} --threads {threads}")));
-        assert!(one.contains(r#""severity":"high""#) && one == two && one == three, "{scenario}");
+        let [one, two] = [1, 2].map(|threads| bench.run(&format!("scan {options} --threads {threads}")));
+        assert!(one.contains(r#""severity":"high""#) && one == two, "{scenario}");
         // `watch` takes each message through all the stages at once.
         let mut watch = bench.command(&format!("watch {}", options.replace("attacked/traffic.pcapng", "-")));
         let watched = watch.stdin(fs::File::open(bench.path("attacked/traffic.pcapng")).unwrap()).output().unwrap();

@@ -1,4 +1,4 @@
-//! The end of the first stage: runs the models on each message, and turns the inspector's notes into items.
+//! The end of the first stage: runs the models on each message, and ties alerts to their answers.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -19,6 +19,14 @@ pub struct ExaminerState {
     memories: Vec<Memory>,
 }
 
+/// What notes were made on.
+#[derive(Clone, Copy)]
+pub enum Occasion<'a> {
+    Message(&'a Envelope, &'a Message),
+    Packet(&'a Envelope, &'a [u8]),
+    Tick,
+}
+
 pub struct Examiner {
     pseudonyms: Pseudonyms,
     judges: Vec<Judge>,
@@ -33,23 +41,23 @@ impl Examiner {
         Self { pseudonyms, judges, watchers, state: ExaminerState::default(), found: Vec::new() }
     }
 
-    /// Reads the notes in `range`, which were all made on `message`, or else between messages.
-    pub fn read(
-        &mut self,
-        (notes, range): (&mut Notes, Range<usize>),
-        message: Option<(&Envelope, &Message)>,
-        emit: &mut impl FnMut(&Item),
-    ) {
-        for note in &mut notes.list[range] {
-            match (note, message) {
-                (Note::Item(item), _) => emit(item),
-                (Note::Reply(reply), _) => self.state.suspects.settle(reply, emit),
+    /// Reads the notes in `range`, which were all made on one occasion.
+    pub fn read(&mut self, notes: &mut Notes, range: Range<usize>, occasion: Occasion) {
+        let Notes { list, trails, added, .. } = notes;
+        for (after, note) in &mut list[range] {
+            match (note, occasion) {
+                (Note::Reply(reply), _) => self.state.suspects.settle(reply, |item| added.push((*after, item))),
                 (Note::Found { findings, turn, doubt }, _) => {
                     self.found.append(findings);
                     self.blame(turn, doubt.as_ref());
                 }
-                (Note::Message(sighting), Some(message)) => {
-                    let seen = sighting.seen(message, &notes.trails, &self.pseudonyms);
+                (Note::Expire(now), _) => {
+                    self.state.suspects.expire(*now);
+                    self.state.memories.iter_mut().for_each(|memory| memory.expire(*now));
+                    self.watchers.iter_mut().for_each(|watcher| watcher.expire(*now, &mut self.found));
+                }
+                (Note::Message(sighting), Occasion::Message(envelope, message)) => {
+                    let seen = sighting.seen((envelope, message), trails, &self.pseudonyms);
                     self.state.memories.resize_with(self.judges.len(), Memory::default);
                     for (judge, memory) in self.judges.iter_mut().zip(&mut self.state.memories) {
                         judge.judge(&seen, memory, &mut self.found);
@@ -57,28 +65,27 @@ impl Examiner {
                     self.watchers.iter_mut().for_each(|watcher| watcher.message(&seen, &mut self.found));
                     self.blame(&sighting.turn, None);
                 }
-                (Note::Mismatch(subscribers), Some((_, message))) => {
+                (Note::Mismatch(subscribers), Occasion::Message(_, message)) => {
                     let memories = self.state.memories.iter_mut();
                     memories.for_each(|memory| memory.forget_counters(*subscribers, message.protocol));
                 }
-                (Note::UserPacket { payload, teid, subscriber }, Some((envelope, message))) => {
+                (Note::UserPacket { payload, teid, subscriber }, Occasion::Message(envelope, message)) => {
                     let (packet, subscriber) = (&message.node(*payload).bytes(), subscriber.as_ref());
-                    self.traffic(&Traffic { envelope, packet, teid: Some(*teid), subscriber }, emit);
+                    self.traffic(&Traffic { envelope, packet, teid: Some(*teid), subscriber });
                 }
-                (Note::Expire(now), _) => {
-                    self.state.suspects.expire(*now);
-                    self.state.memories.iter_mut().for_each(|memory| memory.expire(*now));
-                    self.watchers.iter_mut().for_each(|watcher| watcher.expire(*now, &mut self.found));
+                (Note::PlainPacket, Occasion::Packet(envelope, packet)) => {
+                    self.traffic(&Traffic { envelope, packet, teid: None, subscriber: None });
                 }
-                (_, None) => {}
+                _ => {}
             }
-            self.hand_on(emit);
+            if !self.found.is_empty() {
+                added.extend(self.found.drain(..).map(|finding| (*after, Item::Finding(Box::new(finding)))));
+            }
         }
     }
 
-    pub fn traffic(&mut self, traffic: &Traffic, emit: &mut impl FnMut(&Item)) {
+    fn traffic(&mut self, traffic: &Traffic) {
         self.watchers.iter_mut().for_each(|watcher| watcher.traffic(traffic, &mut self.found));
-        self.hand_on(emit);
     }
 
     pub fn overflowed(&self) -> u64 {
@@ -91,13 +98,6 @@ impl Examiner {
         for alert in self.found.iter_mut().filter(|finding| finding.severity.is_alert()) {
             doubt.into_iter().for_each(|doubt| alert.cite(doubt));
             self.state.suspects.blame(alert, turn);
-        }
-    }
-
-    #[inline]
-    fn hand_on(&mut self, emit: &mut impl FnMut(&Item)) {
-        if !self.found.is_empty() {
-            self.found.drain(..).for_each(|finding| emit(&Item::Finding(Box::new(finding))));
         }
     }
 }

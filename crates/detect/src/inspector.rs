@@ -6,6 +6,7 @@ use cellwitness_track::access::{IdMismatch, NasStep, RrcStep, Signalling};
 use cellwitness_track::roaming::{Operation, Standing, UserPacket};
 use cellwitness_track::{Cite, Event, Observer, Seen};
 use cellwitness_wire::Node;
+use cellwitness_wire::transport::Envelope;
 
 use crate::baseline::Baseline;
 use crate::checks::{Request, roaming, run_at};
@@ -48,7 +49,7 @@ impl Inspector {
     #[inline]
     fn hand_on(&mut self) {
         if !self.found.is_empty() {
-            self.notes.list.extend(self.found.drain(..).map(|finding| Note::Item(Item::Finding(Box::new(finding)))));
+            self.notes.items.extend(self.found.drain(..).map(|finding| Item::Finding(Box::new(finding))));
         }
     }
 
@@ -57,13 +58,13 @@ impl Inspector {
     fn hand_on_from(&mut self, seen: &Seen, doubt: Option<Cite>) {
         if !self.found.is_empty() {
             let (findings, turn) = (std::mem::take(&mut self.found), Turn::of(seen, self.is_protected));
-            self.notes.list.push(Note::Found { findings, turn, doubt });
+            self.notes.push(Note::Found { findings, turn, doubt });
         }
     }
 
     #[inline]
     fn reply(&mut self, seen: &Seen, outcome: Outcome, needs_protection: bool) {
-        self.notes.list.push(Note::Reply(Reply { turn: Turn::of(seen, false), outcome, needs_protection }));
+        self.notes.push(Note::Reply(Reply { turn: Turn::of(seen, false), outcome, needs_protection }));
     }
 }
 
@@ -71,7 +72,8 @@ impl Observer for Inspector {
     fn message(&mut self, seen: &Seen) {
         let turn = Turn::of(seen, std::mem::take(&mut self.is_protected));
         if self.has_models {
-            self.notes.list.push(Note::Message(Sighting::of(seen, turn, &mut self.notes.trails)));
+            let sighting = Sighting::of(seen, turn, &mut self.notes.trails);
+            self.notes.push(Note::Message(sighting));
         }
     }
 
@@ -86,7 +88,7 @@ impl Observer for Inspector {
     fn id_mismatch(&mut self, mismatch: &IdMismatch) {
         self.run(run_at!(Ids, fn(&IdMismatch) -> Option<Finding>), |run| run(mismatch));
         self.found.extend(self.baselines.iter().find_map(|baseline| baseline.id_mismatch(mismatch)));
-        self.notes.list.push(Note::Mismatch(mismatch.subscribers));
+        self.notes.push(Note::Mismatch(mismatch.subscribers));
         self.hand_on();
     }
 
@@ -132,15 +134,19 @@ impl Observer for Inspector {
         self.hand_on();
         if self.has_models {
             let (payload, subscriber) = (packet.payload.index, packet.seen.subscriber.cloned());
-            self.notes.list.push(Note::UserPacket { payload, teid: packet.teid, subscriber });
+            self.notes.push(Note::UserPacket { payload, teid: packet.teid, subscriber });
         }
     }
 
+    fn plain_packet(&mut self, _: &Envelope, _: &[u8]) {
+        self.notes.push(Note::PlainPacket);
+    }
+
     fn expire(&mut self, now: u64) {
-        self.notes.list.push(Note::Expire(now));
+        self.notes.push(Note::Expire(now));
     }
 
     fn event(&mut self, event: Event) {
-        self.notes.list.push(Note::Item(Item::Event(event)));
+        self.notes.items.push(Item::Event(event));
     }
 }

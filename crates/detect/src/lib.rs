@@ -22,7 +22,7 @@ mod timeline;
 mod watcher;
 
 pub use draft::Draft;
-pub use examiner::{Examiner, ExaminerState};
+pub use examiner::{Examiner, ExaminerState, Occasion};
 pub use finding::{Blame, Driver, Finding, Learned, MOST_EVIDENCE, Origin, Outcome, Severity, Stop};
 pub use inspector::Inspector;
 pub use item::Item;

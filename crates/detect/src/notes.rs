@@ -11,9 +11,14 @@ use crate::{Finding, Item};
 
 #[derive(Default)]
 pub struct Notes {
-    pub(crate) list: Vec<Note>,
+    /// Each after how many of the inspector's items.
+    pub(crate) list: Vec<(usize, Note)>,
     /// The trails of all the sightings, one after another.
     pub(crate) trails: Vec<Cite>,
+    /// The inspector's, which the examiner need not see.
+    pub(crate) items: Vec<Item>,
+    /// The examiner's, each after how many of the inspector's.
+    pub(crate) added: Vec<(usize, Item)>,
 }
 
 impl Notes {
@@ -21,14 +26,26 @@ impl Notes {
         self.list.len()
     }
 
-    pub fn clear(&mut self) {
+    #[inline]
+    pub(crate) fn push(&mut self, note: Note) {
+        self.list.push((self.items.len(), note));
+    }
+
+    /// Once the examiner has read the notes: gives out both kinds of item in their order, and forgets everything.
+    pub fn hand_on(&mut self, mut take: impl FnMut(&Item)) {
+        let mut taken = 0;
+        for (after, added) in &self.added {
+            self.items[std::mem::replace(&mut taken, *after)..*after].iter().chain([added]).for_each(&mut take);
+        }
+        self.items[taken..].iter().for_each(take);
         self.list.clear();
         self.trails.clear();
+        self.items.clear();
+        self.added.clear();
     }
 }
 
 pub(crate) enum Note {
-    Item(Item),
     /// What the checks found in one message of a connection.
     Found {
         findings: Vec<Finding>,
@@ -44,6 +61,8 @@ pub(crate) enum Note {
         teid: u32,
         subscriber: Option<Subscriber>,
     },
+    /// An IP packet that is neither signalling nor in a tunnel.
+    PlainPacket,
     Expire(u64),
 }
 

@@ -78,7 +78,7 @@ impl Suspects {
     }
 
     /// Gives the outcome of each blamed message that `reply` answers.
-    pub fn settle(&mut self, reply: &Reply, emit: &mut impl FnMut(&Item)) {
+    pub fn settle(&mut self, reply: &Reply, mut emit: impl FnMut(Item)) {
         let Reply { turn: Turn { cite, conversation, downstream, .. }, outcome, needs_protection } = *reply;
         let Some(suspect) = conversation.and_then(|conversation| self.0.get_mut(&conversation)) else { return };
         suspect.waiting.retain(|waiting| {
@@ -86,7 +86,7 @@ impl Suspects {
                 && cite.time <= waiting.time + ANSWER_PATIENCE
                 && (waiting.is_protected || !needs_protection);
             if is_answer {
-                emit(&Item::Outcome { subject: waiting.subject, ticket: waiting.ticket, outcome, cite });
+                emit(Item::Outcome { subject: waiting.subject, ticket: waiting.ticket, outcome, cite });
             }
             !is_answer
         });

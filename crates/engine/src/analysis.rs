@@ -1,11 +1,10 @@
 //! All three stages in one process.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use cellwitness_detect::baseline::Baseline;
 use cellwitness_detect::checks::Needs;
-use cellwitness_detect::{Context, Examiner, Finding, Inspector, Item, Notes, Rules, Shard, Traffic, Watcher};
+use cellwitness_detect::{Context, Examiner, Finding, Inspector, Item, Notes, Occasion, Rules, Shard, Watcher};
 use cellwitness_track::Keyring;
 use cellwitness_wire::Message;
 use cellwitness_wire::transport::{Envelope, Sink};
@@ -25,13 +24,13 @@ pub struct Setup {
 
 pub struct Analysis {
     pub tap: Tap<Inspector>,
-    pub review: Review,
+    pub examiner: Examiner,
+    pub outlet: Outlet,
     pub(crate) provides: Vec<Needs>,
 }
 
-/// All that follows tracking and its checks.
-pub struct Review {
-    pub examiner: Examiner,
+/// Where the first stage's items go.
+pub struct Outlet {
     /// With none, the caller takes `items` and sends them to shards elsewhere.
     pub shard: Option<Shard>,
     pub items: Vec<Item>,
@@ -40,30 +39,14 @@ pub struct Review {
     context: Context,
 }
 
-/// What the notes were made on.
-#[derive(Clone, Copy)]
-pub(crate) enum Occasion<'a> {
-    Message(&'a Envelope, &'a Message),
-    Packet(&'a Envelope, &'a [u8]),
-    Tick,
-}
-
 impl Analysis {
     pub fn new(setup: Setup) -> Self {
         let Setup { context, keyring, rules, baselines, watchers, provides } = setup;
         let examiner = Examiner::new(context.pseudonyms.clone(), &baselines, watchers);
         let inspector = Inspector::new(context.networks.clone(), rules, baselines, !examiner.watchers.is_empty());
-        Self {
-            tap: Tap::new(context.pseudonyms.clone(), keyring, inspector),
-            review: Review {
-                examiner,
-                shard: Some(Shard::default()),
-                items: Vec::new(),
-                revisions: Vec::new(),
-                context,
-            },
-            provides,
-        }
+        let tap = Tap::new(context.pseudonyms.clone(), keyring, inspector);
+        let outlet = Outlet { shard: Some(Shard::default()), items: Vec::new(), revisions: Vec::new(), context };
+        Self { tap, examiner, outlet, provides }
     }
 
     /// Lets time-outs run. At the end of the input, `now` is `u64::MAX`.
@@ -74,28 +57,22 @@ impl Analysis {
 
     /// Publishes the counts that have grown since each finding's last revision.
     pub fn flush(&mut self) {
-        self.review.shard.iter_mut().for_each(|shard| shard.flush(&mut self.review.revisions));
+        self.outlet.shard.iter_mut().for_each(|shard| shard.flush(&mut self.outlet.revisions));
     }
 
     fn hand_on(&mut self, occasion: Occasion) {
         let notes = &mut self.tap.observer.notes;
-        self.review.read(notes, 0..notes.count(), occasion);
-        notes.clear();
+        self.examiner.read(notes, 0..notes.count(), occasion);
+        self.outlet.take(notes);
     }
 }
 
-impl Review {
-    pub(crate) fn read(&mut self, notes: &mut Notes, range: Range<usize>, occasion: Occasion) {
-        let emit = &mut |item: &Item| match &mut self.shard {
+impl Outlet {
+    pub(crate) fn take(&mut self, notes: &mut Notes) {
+        notes.hand_on(|item| match &mut self.shard {
             Some(shard) => shard.take(item, &self.context, &mut self.revisions),
             None => self.items.push(item.clone()),
-        };
-        let message =
-            if let Occasion::Message(envelope, message) = occasion { Some((envelope, message)) } else { None };
-        self.examiner.read((notes, range), message, emit);
-        if let Occasion::Packet(envelope, packet) = occasion {
-            self.examiner.traffic(&Traffic { envelope, packet, teid: None, subscriber: None }, emit);
-        }
+        });
     }
 }
 

@@ -9,8 +9,8 @@ mod pipeline;
 mod summary;
 mod tap;
 
-pub use analysis::{Analysis, Review, Setup};
+pub use analysis::{Analysis, Outlet, Setup};
 pub use frames::Frames;
-pub use pipeline::{Batch, MOST_THREADS};
+pub use pipeline::Batch;
 pub use summary::{NotEvaluated, Summary};
 pub use tap::{Tap, TapState};

@@ -1,22 +1,20 @@
-//! Decodes, tracks and reviews batches of messages, each on its own thread if there are enough.
+//! Takes batches of messages round a ring, on one thread or two.
 //!
-//! Batches go through the same steps in the same order, so the findings are the same for any number of threads.
+//! One side decodes a batch and later examines it, so the fields that it wrote are still in its core's cache. The other
+//! tracks it and later gives its items to the shard, so no request leaves that core. The batches keep their order, and
+//! the findings are the same on any number of threads.
 
-use std::sync::mpsc::{self, Receiver};
-use std::thread::Scope;
+use std::sync::mpsc;
 
-use cellwitness_detect::{Finding, Inspector, Notes};
+use cellwitness_detect::{Examiner, Finding, Inspector, Notes, Occasion};
 use cellwitness_wire::Message;
 use cellwitness_wire::transport::{Envelope, Sink};
 
-use crate::analysis::Occasion;
-use crate::{Analysis, Review, Tap};
+use crate::{Analysis, Tap};
 
-pub const MOST_THREADS: usize = 3;
-/// Enough to make a hand-over cheap, and little enough to stay in the cache.
-const BATCH_BYTES: usize = 384 << 10;
-/// Between two threads. Three threads on two cores take turns, and need room to run ahead.
-const BATCHES_WAITING: usize = 8;
+/// Enough to make a hand-over cheap, and little enough that the whole ring stays in the cache.
+const BATCH_BYTES: usize = 256 << 10;
+const BATCHES: usize = 4;
 /// A message that has grown past this is not used again.
 const LARGEST_SPARE: usize = 64 << 10;
 
@@ -42,8 +40,6 @@ impl Batch {
     }
 
     fn track(&mut self, tap: &mut Tap<Inspector>) {
-        // The old notes are dropped here, by the thread that made them.
-        self.notes.clear();
         self.ends.clear();
         std::mem::swap(&mut self.notes, &mut tap.observer.notes);
         for ((envelope, is_packet), message) in self.envelopes.iter().zip(&mut self.messages) {
@@ -57,7 +53,7 @@ impl Batch {
         std::mem::swap(&mut self.notes, &mut tap.observer.notes);
     }
 
-    fn review(&mut self, review: &mut Review) {
+    fn examine(&mut self, examiner: &mut Examiner) {
         let mut start = 0;
         for (((envelope, is_packet), message), &end) in self.envelopes.iter().zip(&mut self.messages).zip(&self.ends) {
             let occasion = if *is_packet {
@@ -65,7 +61,7 @@ impl Batch {
             } else {
                 Occasion::Message(envelope, message)
             };
-            review.read(&mut self.notes, std::mem::replace(&mut start, end)..end, occasion);
+            examiner.read(&mut self.notes, std::mem::replace(&mut start, end)..end, occasion);
             if size(message) > LARGEST_SPARE {
                 *message = Message::default();
             }
@@ -89,44 +85,54 @@ impl Sink for Batch {
     }
 }
 
-type Batches<'a> = Box<dyn Iterator<Item = Batch> + Send + 'a>;
-
-/// With `is_apart`, the batches are made ahead on a thread of their own.
-fn step<'a>(scope: &'a Scope<'a, '_>, is_apart: bool, batches: impl Iterator<Item = Batch> + Send + 'a) -> Batches<'a> {
-    if !is_apart {
-        return Box::new(batches);
-    }
-    let (made, waiting) = mpsc::sync_channel(BATCHES_WAITING);
-    scope.spawn(move || batches.map(|batch| made.send(batch)).all(|sent| sent.is_ok()));
-    Box::new(waiting.into_iter())
-}
-
 impl Analysis {
     /// Calls `decode`, which adds a frame's messages to a batch, until it returns false. Revisions go to `publish`.
-    pub fn run<E: Send>(
+    pub fn run<E>(
         &mut self,
         threads: usize,
-        mut decode: impl FnMut(&mut Batch) -> Result<bool, E> + Send,
-        mut publish: impl FnMut(Finding),
+        mut decode: impl FnMut(&mut Batch) -> Result<bool, E>,
+        mut publish: impl FnMut(Finding) + Send,
     ) -> Result<(), E> {
-        let ((used, spare), mut has_more): ((_, Receiver<Batch>), _) = (mpsc::channel(), Ok(true));
-        let (Self { tap, review, .. }, state) = (self, &mut has_more);
-        let decoded = std::iter::from_fn(move || {
-            let mut batch = matches!(state, Ok(true)).then(|| spare.try_recv().unwrap_or_default())?;
-            while batch.bytes < BATCH_BYTES && matches!(state, Ok(true)) {
-                *state = decode(&mut batch);
+        let (Self { tap, examiner, outlet, .. }, mut has_more) = (self, Ok(true));
+        // Says whether the batch must go round again, with new messages or with the old ones' items.
+        let mut near_side = |batch: &mut Batch| {
+            let has_items = !batch.envelopes.is_empty();
+            batch.examine(examiner);
+            while batch.bytes < BATCH_BYTES && matches!(has_more, Ok(true)) {
+                has_more = decode(batch);
             }
-            Some(batch)
-        });
+            has_items || !batch.envelopes.is_empty()
+        };
+        let mut far_side = |batch: &mut Batch| {
+            outlet.take(&mut batch.notes);
+            outlet.revisions.drain(..).for_each(&mut publish);
+            batch.track(tap);
+        };
+        if threads < 2 {
+            let mut batch = Batch::default();
+            while near_side(&mut batch) {
+                far_side(&mut batch);
+            }
+            return has_more.map(drop);
+        }
         std::thread::scope(|scope| {
-            let tracked = step(scope, threads > 1, decoded).map(|mut batch| {
-                batch.track(tap);
-                batch
+            let ((out, arriving), (back, returning)) = (mpsc::channel(), mpsc::channel());
+            scope.spawn(move || {
+                for mut batch in arriving {
+                    far_side(&mut batch);
+                    _ = back.send(batch);
+                }
             });
-            for mut batch in step(scope, threads > 2, tracked) {
-                batch.review(review);
-                review.revisions.drain(..).for_each(&mut publish);
-                _ = used.send(batch);
+            let mut in_use = BATCHES;
+            for mut batch in std::iter::repeat_with(Batch::default).take(BATCHES).chain(returning.iter()) {
+                if near_side(&mut batch) {
+                    // This fails only after the other side's panic, which the scope passes on.
+                    _ = out.send(batch);
+                } else if in_use == 1 {
+                    break;
+                } else {
+                    in_use -= 1;
+                }
             }
         });
         has_more.map(drop)

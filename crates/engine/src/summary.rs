@@ -66,9 +66,9 @@ impl Summary {
             coverage: tap.shared.coverage.clone(),
             not_evaluated,
             overflowed: tap.state.correlator.overflowed()
-                + analysis.review.examiner.overflowed()
-                + analysis.review.shard.as_ref().map_or(0, Shard::overflowed),
-            subscribers: analysis.review.shard.as_ref().map_or(0, Shard::subscribers),
+                + analysis.examiner.overflowed()
+                + analysis.outlet.shard.as_ref().map_or(0, Shard::overflowed),
+            subscribers: analysis.outlet.shard.as_ref().map_or(0, Shard::subscribers),
             notes: Vec::new(),
         }
     }

@@ -79,7 +79,7 @@ fn write(arguments: &Arguments, out: impl Write) -> Result<()> {
     let (mut rows, mut is_over) = (0, false);
     while !is_over {
         is_over = !captures.decode_next(&mut frames, &mut analysis)?;
-        analysis.review.revisions.clear();
+        analysis.outlet.revisions.clear();
         for (update, values) in updates.try_iter() {
             let (frame, subscriber) =
                 (update.cite.frame, update.subscriber.map(|subscriber| subscriber.to_string()).unwrap_or_default());

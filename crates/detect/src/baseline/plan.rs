@@ -16,7 +16,8 @@ pub struct Plan {
     pub kind: u64,
     /// Public numbers with one allowed value, which are most fields.
     constants: Vec<(usize, u64)>,
-    /// The same for public fields in other formats, by their bits.
+    /// The same for public fields in other formats: by their length and value, or if they are long by their bits.
+    fixed_words: Vec<(usize, u32, u64)>,
     fixed_bits: Vec<(usize, Vec<u8>)>,
     /// What is left to do when those hold, and when they do not.
     usual: Work,
@@ -82,6 +83,12 @@ impl Plan {
             let (node, only) = (seen.message.node(slot.index), only_value(rules));
             match (only, node.spec().format) {
                 (Some(only), Format::Number) if !is_private(node) => plan.constants.push((slot.index, only.digest)),
+                (Some(only), Format::Hex | Format::Plmn | Format::PlmnInOrder | Format::Ip)
+                    if (1..=64).contains(&node.field().len) && only.bits.len() == node.bytes().len() =>
+                {
+                    let (len, padded) = (node.field().len, only.bits.iter().fold(0, |word, &it| word << 8 | u64::from(it)));
+                    plan.fixed_words.push((slot.index, len, padded >> (len.next_multiple_of(8) - len)));
+                }
                 (Some(only), format) if !only.bits.is_empty() && format != Format::Signed => {
                     plan.fixed_bits.push((slot.index, only.bits.clone()));
                 }
@@ -100,6 +107,9 @@ impl Plan {
 
     pub fn work_for(&self, message: &Message) -> &Work {
         let wrong = self.constants.iter().fold(0, |wrong, &(index, value)| wrong | message.fields[index].value ^ value);
+        let wrong = self.fixed_words.iter().fold(wrong, |wrong, &(index, len, value)| {
+            wrong | message.fields[index].value ^ value | u64::from(message.fields[index].len ^ len)
+        });
         let holds = wrong == 0 && self.fixed_bits.iter().all(|(index, bits)| *message.node(*index).bytes() == **bits);
         if holds { &self.usual } else { &self.whole }
     }
