@@ -63,7 +63,8 @@ impl Checkpoint {
         if !self.path.exists() {
             return Ok(());
         }
-        let (archive, Analysis { tap, examiner, outlet, .. }) = (Archive::open(&self.path, Kind::Checkpoint)?, state.analysis);
+        let (archive, Analysis { tap, examiner, outlet, .. }) =
+            (Archive::open(&self.path, Kind::Checkpoint)?, state.analysis);
         let (fingerprint, revealed): (u64, bool) = self.section(&archive, "pseudonyms")?;
         ensure_same_key(fingerprint, &tap.shared.pseudonyms, &self.path, "start with an empty --state folder")?;
         ensure!(
@@ -78,9 +79,7 @@ impl Checkpoint {
         tap.shared.coverage = self.section(&archive, "coverage")?;
         examiner.state = self.section(&archive, "examiner")?;
         let saved = self.section::<Vec<ByteBuf>>(&archive, "watchers")?.into_iter().filter(|saved| !saved.is_empty());
-        for (watcher, saved) in
-            examiner.watchers.iter_mut().filter(|watcher| !watcher.save().is_empty()).zip(saved)
-        {
+        for (watcher, saved) in examiner.watchers.iter_mut().filter(|watcher| !watcher.save().is_empty()).zip(saved) {
             watcher
                 .restore(&saved)
                 .map_err(|cause| anyhow!("{} does not fit the models given: {cause}", self.path.display()))?;

@@ -23,7 +23,7 @@ fn a_table_saved_by_a_spreadsheet_scores_the_same() {
 fn flows(header: &str, no_window: &str) -> String {
     let row = |at: usize| {
         let time = ["5/7/2017 2:42", "05/07/2017 09:10:11"][at % 2];
-        let (window, label) = if at % 4 == 0 { (no_window, "DoS") } else { ("29200", "BENIGN") };
+        let (window, label) = if at.is_multiple_of(4) { (no_window, "DoS") } else { ("29200", "BENIGN") };
         format!("{time},{},{length},{length},{window},{label}\n", at * 37 % 101, length = 20 + at % 3)
     };
     format!("{header}\n{}", (0..80).map(row).collect::<String>())

@@ -179,7 +179,7 @@ impl Finding {
             subject: subscriber.map_or_else(|| peer.key(), |subscriber| subscriber.key),
             topic: 0,
             ticket: None,
-            blamed: blamed.clone(),
+            blamed: *blamed,
             evidence: Vec::new(),
             fragments: Vec::new(),
             dialogue: Vec::new(),
@@ -228,7 +228,7 @@ impl Finding {
         if self.evidence.len() < MOST_EVIDENCE - 1
             && !self.evidence.iter().chain([&self.blamed]).any(|known| known.is(cite))
         {
-            self.evidence.push(cite.clone());
+            self.evidence.push(*cite);
         }
     }
 

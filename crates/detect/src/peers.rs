@@ -36,7 +36,7 @@ impl Registrations {
         if self.failed.len() == 1 {
             self.since = time;
         }
-        self.latest_failures.push_back(attempt.cite.clone());
+        self.latest_failures.push_back(attempt.cite);
         self.latest_failures.drain(..self.latest_failures.len().saturating_sub(cited));
         Some(self.completed.len())
     }
@@ -78,7 +78,7 @@ impl Lookups {
         if !attempt.followed && self.subjects.insert(attempt.subject) {
             self.since = if self.run.is_empty() { attempt.cite.time } else { self.since };
             self.run.push_back((attempt.subject, attempt.cite.time));
-            self.cites.push_back(attempt.cite.clone());
+            self.cites.push_back(attempt.cite);
         }
         self.cites.drain(..self.cites.len().saturating_sub(self.run.len().min(MOST_CITED)));
         (!attempt.followed).then_some(self.run.len())

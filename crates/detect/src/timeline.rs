@@ -211,7 +211,7 @@ impl Timeline {
             asker.interval = interval;
             asker.cites.drain(..asker.cites.len().saturating_sub(MOST_CITES - 1));
             asker.cites.reserve_exact(1);
-            asker.cites.push(operation.cite.clone());
+            asker.cites.push(operation.cite);
         }
         askers.reserve_exact(1);
         askers.push(asker);
@@ -238,7 +238,7 @@ impl Timeline {
             return None;
         }
         let sms = &mut self.interest.get_or_insert_default().sms;
-        sms.extend((sms.len() < MOST_CITES).then(|| operation.cite.clone()));
+        sms.extend((sms.len() < MOST_CITES).then_some(operation.cite));
         Some(routing)
     }
 

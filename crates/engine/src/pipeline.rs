@@ -39,6 +39,18 @@ impl Batch {
         &mut self.messages[self.envelopes.len() - 1]
     }
 
+    /// Writes to each cache line in one quick pass, so that they come over from the other core together and not one by
+    /// one. Between cores that share no cache, that saves a quarter of the time.
+    fn claim(&mut self) {
+        let nothing = std::hint::black_box(0_u8);
+        for message in &mut self.messages {
+            message.fields.iter_mut().step_by(2).for_each(|field| field.len |= u32::from(nothing));
+            message.bytes.iter_mut().step_by(64).for_each(|byte| *byte |= nothing);
+            message.spans.iter_mut().for_each(|span| span.at |= u32::from(nothing));
+            message.unknown_parts |= u32::from(nothing);
+        }
+    }
+
     fn track(&mut self, tap: &mut Tap<Inspector>) {
         self.ends.clear();
         std::mem::swap(&mut self.notes, &mut tap.observer.notes);
@@ -116,15 +128,17 @@ impl Analysis {
             return has_more.map(drop);
         }
         std::thread::scope(|scope| {
-            let ((out, arriving), (back, returning)) = (mpsc::channel(), mpsc::channel());
+            let ((out, arriving), (back, returning)) = (mpsc::channel::<Batch>(), mpsc::channel());
             scope.spawn(move || {
                 for mut batch in arriving {
+                    batch.claim();
                     far_side(&mut batch);
                     _ = back.send(batch);
                 }
             });
             let mut in_use = BATCHES;
             for mut batch in std::iter::repeat_with(Batch::default).take(BATCHES).chain(returning.iter()) {
+                batch.claim();
                 if near_side(&mut batch) {
                     // This fails only after the other side's panic, which the scope passes on.
                     _ = out.send(batch);

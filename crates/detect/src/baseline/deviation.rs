@@ -51,7 +51,7 @@ impl<'a> Comparison<'a> {
         let latest = |kept: &'a [Earlier], source: u64| {
             kept.iter().find(|earlier| earlier.source == source).filter(|it| !seen.lossy_since(it.cite.time))
         };
-        let cited = |earlier: &Earlier| Some((earlier.cite.clone(), earlier.spot(node, self.paths)));
+        let cited = |earlier: &Earlier| Some((earlier.cite, earlier.spot(node, self.paths)));
         match &rule.expectation {
             Expectation::OneOf(values) if values.iter().any(|value| value.digest == digest) => return None,
             Expectation::OneOf(values) => {
@@ -69,9 +69,9 @@ impl<'a> Comparison<'a> {
             }
             Expectation::PerDevice(_) => {
                 let (key, first) =
-                    (mix(self.scope.device?, slot.id), || (Value::of(node, seen.pseudonyms), seen.cite.clone()));
+                    (mix(self.scope.device?, slot.id), || (Value::of(node, seen.pseudonyms), *seen.cite));
                 let (value, cite) = self.devices.admit(key, seen.envelope.time, 24 * HOUR, first)?;
-                report(Some(&*value).filter(differs)?, "what this device sent before", Some((cite.clone(), None)));
+                report(Some(&*value).filter(differs)?, "what this device sent before", Some((*cite, None)));
             }
             Expectation::Echo(source) => {
                 let earlier = latest(self.echoes, *source).filter(|earlier| earlier.digest != digest)?;

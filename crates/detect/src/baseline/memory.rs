@@ -89,7 +89,7 @@ impl Memory {
                 value: (node.field().len <= 64 && !is_private(node)).then(|| node.number()),
                 place: node.place(),
                 path: source.path,
-                cite: seen.cite.clone(),
+                cite: *seen.cite,
             };
             match known {
                 Some(known) => *known = earlier,

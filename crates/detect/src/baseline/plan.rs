@@ -86,7 +86,8 @@ impl Plan {
                 (Some(only), Format::Hex | Format::Plmn | Format::PlmnInOrder | Format::Ip)
                     if (1..=64).contains(&node.field().len) && only.bits.len() == node.bytes().len() =>
                 {
-                    let (len, padded) = (node.field().len, only.bits.iter().fold(0, |word, &it| word << 8 | u64::from(it)));
+                    let (len, padded) =
+                        (node.field().len, only.bits.iter().fold(0, |word, &it| word << 8 | u64::from(it)));
                     plan.fixed_words.push((slot.index, len, padded >> (len.next_multiple_of(8) - len)));
                 }
                 (Some(only), format) if !only.bits.is_empty() && format != Format::Signed => {

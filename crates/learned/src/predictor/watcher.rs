@@ -71,7 +71,7 @@ impl Watcher for PredictionWatcher {
         };
         past.follow(*kind, slots.iter().map(|slot| (slot.element, expected(slot))));
         cites.drain(..cites.len().saturating_sub(past.kinds.len() - 1));
-        cites.push(seen.cite.clone());
+        cites.push(*seen.cite);
     }
 
     fn expire(&mut self, now: u64, _: &mut Vec<Finding>) {

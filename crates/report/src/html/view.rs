@@ -88,7 +88,7 @@ fn ladder(finding: &Finding, exhibit: &Exhibit) -> Option<Value> {
         .map(|((cite, from, to), y)| {
             let role = if cite.is(&finding.blamed) { "blamed" } else if finding.evidence.contains(cite) { "cited" } else { "" };
             let (from, to) = (x(from), x(if from == to { usize::from(from == 0) } else { to }));
-            json!({"from": from, "to": to, "y": y, "name": short(&cite.name), "frame": frame_number(cite.frame), "role": role})
+            json!({"from": from, "to": to, "y": y, "name": short(cite.name), "frame": frame_number(cite.frame), "role": role})
         })
         .collect();
     let lanes: Vec<_> =

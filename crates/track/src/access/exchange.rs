@@ -109,7 +109,7 @@ impl Exchange<'_> {
             self.devices.end_registration(self.handle, false, observer);
         }
         if body.message.damage.is_some() {
-            self.connection.doubt = Some(self.cite.clone());
+            self.connection.doubt = Some(self.cite);
         }
         self.connection.follow(&self.cite);
     }
@@ -235,11 +235,11 @@ impl Exchange<'_> {
                 && !missed_authentication(old)
         });
         let command = Command {
-            cite: Cite { name: Name(nas.name), ..self.cite.clone() },
+            cite: Cite { name: Name(nas.name), ..self.cite },
             ciphering: ciphering.number() as u8,
             integrity: integrity.number() as u8,
         };
-        let counts = continued.map(|old| old.counts.clone()).unwrap_or_default();
+        let counts = continued.map(|old| old.counts).unwrap_or_default();
         let mut security = Security { key_set: nas.key_set(), command: Some(command), counts, protection: None };
         let (is_fresh, count) = (continued.is_none(), security.estimate(true, sequence, 8).0);
         security.protection = connection
@@ -286,7 +286,7 @@ impl Exchange<'_> {
         if let Some(question) = nas.kind.asks() {
             connection.unanswered[question as usize] = connection.unanswered[question as usize].saturating_add(1);
             let identity_type = nas.field(key!("identity-type")).map(Node::number);
-            connection.last_question = Some(Asked { question, cite: self.cite.clone(), identity_type });
+            connection.last_question = Some(Asked { question, cite: self.cite, identity_type });
         }
         if let Some(question) = nas.kind.answers() {
             connection.unanswered[question as usize] = connection.unanswered[question as usize].saturating_sub(1);
@@ -298,7 +298,7 @@ impl Exchange<'_> {
         if let Some(challenge) = challenge {
             connection.challenge = Some(challenge);
             let first_use = || UsedChallenge {
-                cite: self.cite.clone(),
+                cite: self.cite,
                 connection: self.handle,
                 subscriber: connection.subscriber.clone(),
                 answered: false,
@@ -315,7 +315,7 @@ impl Exchange<'_> {
                     nas.body.and_then(security_capability).and_then(|capability| Offer::read(capability, &self.cite));
                 connection.offer = offer.or(connection.offer.take());
                 let (peer, subject) = (self.sender.clone(), connection.subscriber.key);
-                let attempt = Attempt { cite: self.cite.clone(), peer, subject, followed: false };
+                let attempt = Attempt { cite: self.cite, peer, subject, followed: false };
                 self.devices.registrations.entry(self.handle, now, || attempt);
             }
             Kind::AuthenticationRequest => connection.has_fresh_keys = true,
@@ -346,7 +346,7 @@ impl Exchange<'_> {
             habit.integrity = started.command.as_ref().map_or(0, |command| command.integrity);
             match &started.command {
                 Some(command) if command.ciphering != 0 => {
-                    (habit.run, habit.last) = (habit.run.saturating_add(4).min(64), Some(command.clone()))
+                    (habit.run, habit.last) = (habit.run.saturating_add(4).min(64), Some(*command))
                 }
                 // One null choice does not end a habit, so the next victim is still noticed; a changed policy soon does.
                 _ => habit.run /= 2,
@@ -357,14 +357,14 @@ impl Exchange<'_> {
         if let Some(security) = self.connection.security.as_mut().filter(|_| !is_overtaken) {
             let mac = nas.mac.map_or(0, |mac| xxh3_64(&mac.bytes()));
             security.counts[usize::from(self.downlink)] =
-                Some(Count { value: count, cite: self.cite.clone(), place: sequence.place(), mac });
+                Some(Count { value: count, cite: self.cite, place: sequence.place(), mac });
             security.key_set = security.key_set.or(nas.key_set().filter(|_| !self.downlink));
         }
         // Header type 4 is Security Mode Complete's alone, so it is known even when ciphered.
         let confirms =
             if self.downlink { nas.header_type() == 2 && !nas.kind.is_refusal() } else { nas.header_type() == 4 };
         if confirms {
-            self.connection.secured.get_or_insert_with(|| self.cite.clone());
+            self.connection.secured.get_or_insert(self.cite);
             self.connection.unanswered[super::Question::SecurityMode as usize] = 0;
             self.connection.last_question.take_if(|asked| asked.question == super::Question::SecurityMode);
             self.devices.end_registration(self.handle, true, observer);
@@ -395,7 +395,7 @@ impl Exchange<'_> {
             device.offer.clone_from(&self.connection.offer);
         }
         if let Some(mode) = nas.repeated.or(nas.body).and_then(other_mode) {
-            device.other_mode = (mode.number() == 1).then(|| self.cite.clone());
+            device.other_mode = (mode.number() == 1).then_some(self.cite);
         }
     }
 }

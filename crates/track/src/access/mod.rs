@@ -153,7 +153,7 @@ impl Access {
         }
         for handle in handles.into_iter().flatten() {
             if let Some(connection) = self.connections.live.get_mut(&handle) {
-                connection.doubt = Some(cite.clone());
+                connection.doubt = Some(cite);
             }
         }
     }

@@ -102,10 +102,10 @@ impl RadioLink {
             "security-mode-command" => {
                 self.is_ciphered =
                     body.find(key!("ciphering-algorithm")).is_some_and(|algorithm| algorithm.number() != 0);
-                (self.command, self.failure) = (Some(cite.clone()), None);
+                (self.command, self.failure) = (Some(*cite), None);
             }
             "security-mode-complete" => self.is_secured = true,
-            "security-mode-failure" => self.failure = Some(cite.clone()),
+            "security-mode-failure" => self.failure = Some(*cite),
             _ => {}
         }
     }

@@ -77,8 +77,7 @@ impl Connection {
     /// Takes over the device from the connection that it is handed over from.
     pub(super) fn inherit(&mut self, source: &Self) {
         (self.subscriber, self.emergency) = (source.subscriber.clone(), source.emergency);
-        (self.security, self.secured, self.offer) =
-            (source.security.clone(), source.secured.clone(), source.offer.clone());
+        (self.security, self.secured, self.offer) = (source.security.clone(), source.secured, source.offer.clone());
         (self.secrets, self.trail) = (source.secrets.clone(), source.trail.clone());
         self.undelivered = true;
     }
@@ -96,7 +95,7 @@ impl Connection {
         if self.trail.len() >= TRAIL {
             self.trail.drain(..TRAIL / 3);
         }
-        self.trail.push(cite.clone());
+        self.trail.push(*cite);
     }
 }
 
@@ -187,7 +186,7 @@ impl Offer {
         let (start, len) = (first.field().offset, last.offset + last.len - first.field().offset);
         let bytes = capability.message.bits(start, len);
         let octets = std::array::from_fn(|index| bytes.get(index).copied().unwrap_or(0));
-        Some(Self { octets, len: len / 8, cite: cite.clone(), path: Path::of(capability), place: first.place() })
+        Some(Self { octets, len: len / 8, cite: *cite, path: Path::of(capability), place: first.place() })
     }
 
     /// The flag at this bit of a capability element.
@@ -221,7 +220,7 @@ impl Radio {
         let mut items: Vec<u32> = capability.descendants().filter_map(Self::item).collect();
         items.sort_unstable();
         items.dedup();
-        (!items.is_empty()).then(|| Self { items, cite: cite.clone() })
+        (!items.is_empty()).then_some(Self { items, cite: *cite })
     }
 
     fn item(node: Node) -> Option<u32> {
@@ -270,7 +269,7 @@ mod tests {
 
     fn after(value: u32) -> Security {
         let cite = Cite { frame: 1, time: 0, digest: 0, name: crate::Name("") };
-        let count = Count { value, cite: cite.clone(), place: Place::default(), mac: 0 };
+        let count = Count { value, cite, place: Place::default(), mac: 0 };
         Security {
             command: Some(Command { cite, ciphering: 0, integrity: 2 }),
             counts: [Some(count), None],

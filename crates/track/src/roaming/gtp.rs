@@ -141,7 +141,7 @@ impl Roaming {
             }
             _ => {}
         }
-        observer.event(Event::Answered(operation, Answer { cite: seen.cite.clone(), refusal }));
+        observer.event(Event::Answered(operation, Answer { cite: *seen.cite, refusal }));
         Ok(())
     }
 

@@ -177,7 +177,7 @@ impl Roaming {
         let is_result = component.spec().name.starts_with("return-result");
         let refusal =
             (!is_result).then(|| component.child(key!("error-code")).map_or(SmolStr::new_static("rejected"), refusal));
-        let answer = Answer { cite: cite.clone(), refusal };
+        let answer = Answer { cite: *cite, refusal };
         let number =
             operation.subscriber.as_ref().filter(|subscriber| subscriber.kind == IdentityKind::Msisdn && is_result);
         if let Some((number, owner)) =
@@ -195,8 +195,7 @@ impl Roaming {
 
 fn refuse_all(open: impl IntoIterator<Item = Invoked>, cite: &Cite, why: &'static str, observer: &mut impl Observer) {
     for (_, operation) in open {
-        observer
-            .event(Event::Answered(operation, Answer { cite: cite.clone(), refusal: Some(SmolStr::new_static(why)) }));
+        observer.event(Event::Answered(operation, Answer { cite: *cite, refusal: Some(SmolStr::new_static(why)) }));
     }
 }
 

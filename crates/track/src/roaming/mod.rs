@@ -161,12 +161,7 @@ impl Lookups {
 }
 
 fn attempt(operation: &Operation) -> Attempt {
-    Attempt {
-        cite: operation.cite.clone(),
-        peer: operation.node.clone(),
-        subject: operation.subject(),
-        followed: false,
-    }
+    Attempt { cite: operation.cite, peer: operation.node.clone(), subject: operation.subject(), followed: false }
 }
 
 /// A code as a refusal: its name where the tables have one.
@@ -192,7 +187,7 @@ impl Operation {
         frames.dedup();
         Self {
             ticket,
-            cite: seen.cite.clone(),
+            cite: *seen.cite,
             frames,
             protocol: seen.message.protocol,
             code: code.number() as u32,
