@@ -9,6 +9,7 @@ mod floods;
 #[cfg(feature = "kafka")]
 mod kafka;
 mod learning;
+mod limits;
 mod live;
 mod outputs;
 mod script;

@@ -184,11 +184,6 @@ impl<'a> Nas<'a> {
         self.body?.child(key)
     }
 
-    /// The same, from the protected copy of an initial message where there is one.
-    pub fn fullest(&self, key: Key) -> Option<Node<'a>> {
-        self.repeated.and_then(|body| body.child(key)).or_else(|| self.field(key))
-    }
-
     /// The ciphering and the integrity algorithm of a Security Mode Command.
     pub fn algorithms(&self) -> Option<(Node<'a>, Node<'a>)> {
         let command = self.body.filter(|_| self.kind == Kind::SecurityModeCommand)?;

@@ -15,6 +15,8 @@ use super::{Action, Answer, Claim, Operation, REPEATED, Roaming, UNANSWERED, UNA
 use crate::correlator::Shared;
 use crate::{Address, Cite, Event, IdentityKind, Name, Observer, Pseudonyms, Seen, Spot, mix, short_text};
 
+/// Real messages have a few. Each costs a search of its message.
+pub const MOST_COMPONENTS: usize = 64;
 const TRAIL: usize = 8;
 const SGSN_SUBSYSTEM: u8 = 149;
 
@@ -60,9 +62,9 @@ impl Roaming {
             .as_ref()
             .filter(|_| !downstream)
             .map_or_else(|| route.link_sender(envelope), |(_, text)| Address::Title(text.clone()));
-        for component in
-            route.tcap.children().filter(|child| child.spec().key == key!("components")).flat_map(Node::children)
-        {
+        let mut components =
+            route.tcap.children().filter(|child| child.spec().key == key!("components")).flat_map(Node::children);
+        for component in components.by_ref().take(MOST_COMPONENTS) {
             let Some(id) = component.child(key!("invoke-id")).map(Node::number) else { continue };
             if component.spec().key == key!("invoke") {
                 let seen = Seen { downstream, ..shared.seen(envelope, message, &cite, &sender) };
@@ -78,6 +80,9 @@ impl Roaming {
             } else if dialogue.trail.is_empty() {
                 shared.coverage.count(UNASKED);
             }
+        }
+        if components.next().is_some() {
+            shared.coverage.add("TCAP components past the limit for one message", 1 + components.count() as u64);
         }
         observer.message(&Seen {
             subscriber: dialogue.party.as_ref().map(|party| &party.subscriber),

@@ -16,6 +16,7 @@ use cellwitness_wire::protocols::Protocol;
 use cellwitness_wire::transport::Envelope;
 use cellwitness_wire::{Backlog, Message, Node, SECOND, Table};
 pub use gtp::UserPacket;
+pub use map::MOST_COMPONENTS;
 pub use operation::{Action, Answer, Claim, Operation, Standing};
 pub use roles::Roles;
 use serde::{Deserialize, Serialize};

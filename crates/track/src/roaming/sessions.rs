@@ -1,5 +1,6 @@
 //! Data sessions: which tunnel ends and inner addresses are which subscriber's.
 
+use std::cell::LazyCell;
 use std::net::{IpAddr, Ipv4Addr};
 
 use cellwitness_wire::{HOUR, Key, Node, Table, key};
@@ -52,8 +53,10 @@ impl Change {
     pub fn read(&mut self, body: Node, pseudonyms: &Pseudonyms) {
         let added = &mut self.added;
         // Version 1 lists its tunnel ids, and then its addresses: the control plane's first.
-        let gsn_address =
-            |nth| ip_of(body.children().filter(|child| child.spec().key == key!("gsn-address")).nth(nth)?);
+        let listed = LazyCell::new(|| {
+            let mut addresses = body.children().filter(|child| child.spec().key == key!("gsn-address"));
+            [(); 2].map(|()| ip_of(addresses.next()?))
+        });
         for node in body.descendants() {
             match node.spec().key {
                 F_TEID | F_SEID | OUTER_HEADER => {
@@ -68,8 +71,8 @@ impl Change {
                             .is_some_and(|it| matches!(it.number(), 6 | 7 | 10..=14 | 17 | 18 | 30 | 32 | 35 | 36));
                     added.ends.extend(addresses.map(|address| end(address, id.number(), is_control)));
                 }
-                CONTROL_TEID => added.ends.extend(gsn_address(0).map(|address| end(address, node.number(), true))),
-                DATA_TEID => added.ends.extend(gsn_address(1).map(|address| end(address, node.number(), false))),
+                CONTROL_TEID => added.ends.extend(listed[0].map(|address| end(address, node.number(), true))),
+                DATA_TEID => added.ends.extend(listed[1].map(|address| end(address, node.number(), false))),
                 key if GIVEN_ADDRESSES.contains(&key) => {
                     let given = node.child(key!("ipv4-address")).map(Node::bytes).filter(|octets| **octets != [0; 4]);
                     added.address = given.map(|octets| pseudonyms.digest(&octets)).or(added.address);

@@ -1,3 +1,4 @@
+use cellwitness_track::roaming::MOST_COMPONENTS;
 use cellwitness_track::{Seen, Spot};
 use cellwitness_wire::{
     Node, key,
@@ -18,7 +19,13 @@ pub static CHECK: Check = Check {
     fight: Some("FGT1599.505"),
     needs: Needs::Nothing,
     protocols: ROAMING,
-    run: &[Run::Request(global_code), Run::Request(oddities), Run::Request(second_operation), Run::Request(diameter)],
+    run: &[
+        Run::Request(global_code),
+        Run::Request(oddities),
+        Run::Request(second_operation),
+        Run::Request(crowd),
+        Run::Request(diameter),
+    ],
 };
 
 const S6A: u64 = 16_777_251;
@@ -72,6 +79,15 @@ fn second_operation(request: &Request, seen: &Seen, body: Node) -> Option<Findin
         let finding = request.raise(&CHECK, Severity::Medium, title).about(u64::MAX);
         finding.blame(request.operation.code_spot.clone(), first.number()).compare(Spot::public(first))
     })
+}
+
+/// Components past the limit are not followed, so they must not go unreported.
+fn crowd(request: &Request, _: &Seen, body: Node) -> Option<Finding> {
+    let tcap = body.parent()?.parent().filter(|_| request.operation.protocol == Protocol::Map)?;
+    let surplus = tcap.children().filter(|child| child.spec().key == key!("components")).nth(MOST_COMPONENTS)?;
+    let title = format!("{} comes with over {MOST_COMPONENTS} components in one message", request.name());
+    let finding = request.raise(&CHECK, Severity::Medium, title).about(u64::MAX - 1).once_per_node();
+    Some(finding.blame(Spot::new(surplus, "present".into()), "absent"))
 }
 
 fn diameter(request: &Request, seen: &Seen, body: Node) -> Option<Finding> {
