@@ -19,6 +19,8 @@ pub use watcher::PredictionWatcher;
 pub const SECTION: &str = "predictor";
 
 const WIDEST_CHOICE: u32 = 8;
+/// In one message. Only radio capabilities and the like have more.
+const MOST_CHOICES: usize = 512;
 const MOST_REMEMBERED: usize = 48;
 /// A bit is judged only where the network gives one of its values at least this probability.
 const CONFIDENCE: f32 = 0.98;
@@ -100,5 +102,5 @@ fn small_slots(layout: &Layout, seen: &Seen) -> Vec<Slot> {
             && !is_private(node)
             && !drifts(node)
     };
-    layout.slots.iter().filter(is_small).copied().collect()
+    layout.slots.iter().filter(is_small).take(MOST_CHOICES).copied().collect()
 }

@@ -68,6 +68,7 @@ pub fn decode_protected(reader: &mut Reader) -> Decoded {
     reader.field(&MAC, MAC_BITS).map(drop)
 }
 
+/// From the start of the message, where its header and its ids are. Every container asks, so the search is short.
 fn number(reader: &Reader, key: Key) -> Option<u64> {
-    reader.message.find(key).map(|node| node.number())
+    reader.message.fields.iter().take(64).find(|field| field.spec.key == key).map(|field| field.value)
 }
