@@ -9,6 +9,10 @@ use anyhow::{Result, ensure};
 pub fn run(names: &[&str]) -> Result<()> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
     let run = |command: &mut Command| {
+        // ring is built again whenever it sees other values of what `cargo run` sets for this program.
+        let own =
+            std::env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"));
+        own.for_each(|(name, _)| _ = command.env_remove(name));
         ensure!(command.current_dir(&root).status()?.success(), "failed: {command:?}");
         Ok(())
     };
