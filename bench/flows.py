@@ -32,7 +32,7 @@ def main(binary: str) -> None:
         with tempfile.TemporaryDirectory() as folder:
             capture, our_table, their_table = (Path(folder, file) for file in ("traffic.pcapng", "a.csv", "b.csv"))
             packets = simulate(binary, "upf-flood", folder, "--seed", 301, *options)
-            ours = cost(binary, "features", "flows", capture, "-o", our_table).cpu
+            ours = cost(binary, "features", "flows", capture, "-o", our_table, runs=9).cpu
             theirs = cost(sys.executable, "-c", PEER, capture, their_table).cpu - start_up
             print(
                 f"flows, {name}: {packets:,} packets; cellwitness {packets / ours:,.0f}/s ({rows(our_table):,} flows), "

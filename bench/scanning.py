@@ -89,7 +89,7 @@ def memory(binary: str) -> None:
     tracked, peak = summary(binary, *arguments)["subscribers"], cost(binary, "scan", *arguments, runs=1).megabytes
     print(f"{tracked:,} subscribers tracked in {peak:.0f} MB")
 
-    simulate(binary, "roaming", "many", "--subscribers", 10_000, "--duration", "28d")
+    simulate(binary, "roaming", "many", "--subscribers", 10_000, "--duration", "27d")
     capture, resident = Path("many/traffic.pcapng"), list[int]()
     command = [binary, "watch", "-", *arguments[1:], "--format", "jsonl"]
     with capture.open("rb") as source, open("findings", "wb") as findings:

@@ -16,6 +16,7 @@ use crate::{FlowRow, Tunnel, number};
 const FLOW_TIMEOUT: u64 = 120 * SECOND;
 /// A packet shows in a row at most this much later.
 const REPORT_DELAY: u64 = SECOND;
+const FEW_FLOWS: usize = 256;
 const DEFAULT_CAPACITY: usize = 200_000;
 
 /// The same for both directions. Tunnels are left out, since each direction has its own and a handover changes them.
@@ -72,6 +73,9 @@ pub struct FlowTable {
     capacity: usize,
     serial: u64,
     latest: u64,
+    /// For a reader that wants each flow once.
+    #[serde(skip)]
+    pub skips_interim_rows: bool,
     /// Packets that joined no flow, by reason.
     pub skipped: Tally,
     /// Flows that were ended early, oldest first, because the table was full. Their rows are not lost.
@@ -94,6 +98,7 @@ impl FlowTable {
             capacity: capacity.max(1),
             serial: 0,
             latest: 0,
+            skips_interim_rows: false,
             skipped: Tally::default(),
             overflowed: 0,
         }
@@ -157,7 +162,9 @@ impl FlowTable {
         while !is_flush && let Some((time, slot)) = self.reports.next(now, &self.flows.slots) {
             let flow = &mut self.flows.slots[slot];
             flow.load = self.meters.read(&flow.meters, time);
-            emit(&flow.row(true));
+            if !self.skips_interim_rows {
+                emit(&flow.row(true));
+            }
             flow.is_due = false;
         }
         while let Some((time, slot)) = self.endings.next(now, &self.flows.slots) {
@@ -169,6 +176,10 @@ impl FlowTable {
     }
 
     fn make_room(&mut self, now: u64, emit: &mut impl FnMut(&FlowRow)) {
+        // Memory that is never touched costs nothing, and doubling would copy every flow again and again.
+        if self.flows.slots.len() == FEW_FLOWS {
+            self.flows.slots.reserve_exact(self.capacity.saturating_sub(FEW_FLOWS));
+        }
         if self.flows.len() >= self.capacity
             && let Some((_, oldest)) = self.endings.next(u64::MAX, &self.flows.slots)
         {

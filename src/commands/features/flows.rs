@@ -64,6 +64,7 @@ fn write(arguments: &Arguments, out: &mut dyn Write) -> Result<ExitCode> {
         packets: 0,
         tap: Tap::new(secret::pseudonyms(arguments.reveal)?, None, ()),
     };
+    flows.table.skips_interim_rows = !arguments.interim;
     flows.csv.header();
     while let Some(frame) = captures.read()? {
         dissector.frame(frame, &mut flows);
@@ -146,7 +147,7 @@ impl Csv<'_> {
     }
 
     fn row(&mut self, row: &FlowRow) {
-        if if self.arguments.interim { row.repeat } else { row.interim } {
+        if self.arguments.interim && row.repeat {
             return;
         }
         self.rows += 1;
